@@ -1,0 +1,3 @@
+"""Graph neural networks as scikit-learn estimators."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Reading, packing, encoding and batching graphs. Private: import from `sksmg`."""
