@@ -59,20 +59,30 @@ def is_whole(values: np.ndarray) -> np.ndarray:
     return (np.abs(values) < 2**53) & (np.trunc(values) == values)
 
 
-def read_table(file: TextFile, limit: str, width: int | None = None) -> Table:
+def find_delimiter(file: TextFile, usual: str | None = ",") -> str | None:
+    """What separates the first row's numbers; None is white space.
+
+    A row such as "1,5" is two numbers or one, so the `usual` delimiter decides.
+    """
+    row = next((row for block in file.blocks() for _, row in _rows(*block)), "").strip()
+    if re.fullmatch(r"[^,;\s]*", row) or _DECIMAL_COMMA.fullmatch(row.strip('"')):
+        return usual
+    return next((mark for mark in ";," if mark in row), None)
+
+
+def read_table(
+    file: TextFile, limit: str, width: int | None = None, usual_delimiter: str | None = ","
+) -> Table:
     """Values are int64 if all are written as integers, and float64 otherwise.
 
     `limit` names the size limit on rows. Without `width`, the first row sets it.
     """
-    parts, n_rows, delimiter = [], 0, None
+    parts, n_rows, delimiter = [], 0, find_delimiter(file, usual_delimiter)
     # A file of known width holds ids, so none of its commas is a decimal mark.
     ids = width is not None
     for first_line, block in file.blocks():
         if not block.strip(_BLANK):
             continue
-        if not parts:
-            _, first_row = next(_rows(first_line, block))
-            delimiter = next((mark for mark in ";," if mark in first_row), None)
         values = _parse(block, delimiter)
         if values is None or values.shape[1] != (width or values.shape[1]):
             rows = [(n, _tidy(row, delimiter, ids)) for n, row in _rows(first_line, block)]

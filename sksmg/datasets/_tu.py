@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
-from sksmg.datasets._table import Table, is_whole, read_table
+from sksmg.datasets._table import Table, find_delimiter, is_whole, read_table
 from sksmg.datasets._tu_files import TextFile, open_data_set
 from sksmg.graphs.packed import pointers
 
@@ -92,9 +92,17 @@ def _flat(values: np.ndarray) -> np.ndarray:
     return values[:, 0] if values.shape[1] == 1 else values
 
 
+def _read_numbers(files: dict[str, TextFile], part: str, limit: str) -> Table:
+    # The edge list always has two columns, so it shows which delimiter the data set uses.
+    usual = find_delimiter(files["a"]) if part.endswith("attributes") else ","
+    return read_table(files[part], limit, 1 if part == "edge_gt" else None, usual)
+
+
 def _read_targets(files: dict[str, TextFile]) -> Table:
     labelled = "graph_labels" in files
-    table = read_table(files["graph_labels" if labelled else "graph_attributes"], "SKSMG_MAX_NODES")
+    table = _read_numbers(
+        files, "graph_labels" if labelled else "graph_attributes", "SKSMG_MAX_NODES"
+    )
     if not len(table):
         raise table.error(0, "the file is empty.")
     # NaN stays: it is how a target says "not measured".
@@ -145,7 +153,7 @@ def _read_columns(
     for part, name in parts.items():
         if part not in files:
             continue
-        table = read_table(files[part], limit, width=1 if part == "edge_gt" else None)
+        table = _read_numbers(files, part, limit)
         if len(table) != len(reference):
             short, long = sorted((table, reference), key=len)
             raise short.error(
