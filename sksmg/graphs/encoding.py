@@ -1,0 +1,193 @@
+"""From packed raw values to the encoded store, following a plan that `fit` freezes."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from sksmg.graphs import colours, structure
+from sksmg.graphs.batch import Features, GraphBatch
+from sksmg.graphs.columns import HEAVY_TAIL, Kind, apply_code, learn_code
+from sksmg.graphs.csr import Csr
+from sksmg.graphs.encoded import EncodedGraphs
+from sksmg.graphs.packed import Index, PackedGraphs, Values
+from sksmg.graphs.topology import Topology
+
+# Arrays and builtins only: the plan goes into saved models as it is.
+Plan: TypeAlias = dict[str, Any]
+Blocks: TypeAlias = list[tuple[Values, np.ndarray]]
+
+STRUCTURAL = ("degree", "rings", "walks", "wl")
+UNITS = {"nodes": "node attribute", "edges": "edge attribute", "covariates": "covariate"}
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """What the user asked of the encoder. Given these, a pass also learns its plan."""
+
+    kinds: dict[str, Kind]
+    structural: str | tuple[str, ...]
+    node_identity: bool
+    scale: bool
+
+
+class Encoding:
+    """One pass over packed graphs. `rows` are their indices in X, for error messages."""
+
+    def __init__(
+        self, graphs: PackedGraphs, rows: Index, plan: Plan, options: Options | None = None
+    ) -> None:
+        self.graphs, self.rows, self.plan, self.options = graphs, rows, plan, options
+        self.topology = Topology(graphs)
+        if options is not None:
+            plan.update(marked=graphs.encoded, structure={})
+        elif graphs.encoded != plan["marked"]:
+            now, then = ("is", "were not") if graphs.encoded else ("is not", "were")
+            raise ValueError(
+                f"Graph {rows[0]} {now} the output of a GraphEncoder, but the graphs in fit "
+                f"{then}. Pass graphs in the same form as in fit."
+            )
+        self.nodes = self._attributes("nodes", graphs.node_ptr)
+        self.edges = self._attributes("edges", graphs.edge_ptr)
+        self.covariates = self._attributes("covariates", np.arange(len(graphs) + 1))
+        if options is not None:
+            plan["structural"] = self._choose_structural(options)
+            plan["weights"] = self._learn_weights(options)
+        self.nodes += self._structure()
+
+    def node_features(self) -> tuple[np.ndarray, sparse.csr_array | None]:
+        """The dense and the sparse columns. Nodes with no features at all get a single 1."""
+        blocks = [block for block, _ in self.nodes if block.shape[1]]
+        n = self.graphs.num_nodes
+        dense = [block for block in blocks if isinstance(block, np.ndarray)]
+        wide = [block for block in blocks if not isinstance(block, np.ndarray)]
+        return (
+            np.hstack(dense) if dense else np.ones((n, 0 if wide else 1), dtype=np.float32),
+            sparse.hstack(wide, format="csr") if wide else None,
+        )
+
+    def edge_features(self) -> np.ndarray | None:
+        """One row per packed edge."""
+        return _joined(self.edges)
+
+    def weights(self) -> np.ndarray:
+        """One per entry of the topology's matrix."""
+        matrix, rule = self.topology.matrix, self.plan["weights"]
+        weights = matrix.data if rule["unit"] == 1 else matrix.data / np.float32(rule["unit"])
+        if rule["compress"] and len(weights):
+            # Parallel edges shrink by the factor of their total, so that they still add up to it.
+            starts = np.diff(matrix.indices, prepend=-1) != 0
+            starts[matrix.indptr[:-1][np.diff(matrix.indptr) > 0]] = True
+            pair = np.cumsum(starts) - 1
+            totals = np.maximum(np.abs(np.bincount(pair, weights=weights)), 1e-12)
+            weights = weights * (np.arcsinh(totals) / totals).astype(np.float32)[pair]
+        return weights
+
+    def store(self) -> EncodedGraphs:
+        topology, node_ptr = self.topology, np.asarray(self.graphs.node_ptr, dtype=np.int64)
+        matrix = topology.matrix
+        scaled = sparse.csr_array((self.weights(), matrix.indices, matrix.indptr), matrix.shape)
+        adjacency = Csr.from_scipy(scaled, symmetric=topology.symmetric)
+        dense, wide = self.node_features()
+        edge_attr, covariates = self.edge_features(), _joined(self.covariates)
+        whole = GraphBatch(
+            Features(torch.from_numpy(dense), None if wide is None else Csr.from_scipy(wide)),
+            adjacency,
+            None if edge_attr is None else torch.from_numpy(edge_attr[topology.order]),
+            torch.tensor(node_ptr, dtype=adjacency.ptr.dtype),
+            None if covariates is None else torch.from_numpy(covariates),
+        )
+        feature_ptr = None if wide is None else wide.indptr[node_ptr]
+        return EncodedGraphs(whole, node_ptr, matrix.indptr[node_ptr], feature_ptr, topology.order)
+
+    def _attributes(self, group: str, ptr: Index) -> Blocks:
+        given: dict[str, Values] = getattr(self.graphs, group)
+        if self.options is not None:
+            self.plan[group] = {
+                name: self._learn(group, name, values, self.options)
+                for name, values in given.items()
+                if values.shape[0] and values.shape[1]
+            }
+        codes = self.plan[group]
+        if ptr[-1] == 0:
+            given = {name: np.zeros((0, code["width"])) for name, code in codes.items()}
+        row = self.rows[np.argmax(np.diff(ptr) > 0)]
+        for name in [*codes, *given]:
+            width = given[name].shape[1] if name in given else 0
+            if width != (fitted := codes[name]["width"] if name in codes else 0):
+                raise ValueError(
+                    f"Graph {row} has {_describe(group, name, width)}, but the graphs in fit had "
+                    f"{_describe(group, name, fitted)}. Pass the same features as in fit."
+                )
+            if fitted and "numbers" in codes[name] and given[name].dtype.kind == "U":
+                raise ValueError(
+                    f"Graph {row} has text such as {str(given[name][0, 0])!r} in {UNITS[group]} "
+                    f"{name!r}, which held numbers in fit. Pass numbers."
+                )
+        return [block for name, code in codes.items() for block in apply_code(given[name], code)]
+
+    def _learn(self, group: str, name: str, values: Values, options: Options) -> Plan:
+        if self.graphs.encoded and group != "covariates":
+            return learn_code(values, "numbers", scale=False)
+        kind = options.kinds.get(name, "categories" if name in ("node_type", "edge_type") else None)
+        if kind == "numbers" and values.dtype.kind == "U":
+            raise ValueError(
+                f"The {UNITS[group]} {name!r} is listed in `numeric`, but holds text such as "
+                f"{str(values[0, 0])!r}. Convert it to numbers, or leave it a category."
+            )
+        return learn_code(values, kind, options.scale)
+
+    def _choose_structural(self, options: Options) -> list[str]:
+        if self.graphs.encoded:
+            return []
+        chosen = ["identity"] if options.node_identity else []
+        if options.structural == "minimal":
+            return chosen if self.nodes else [*chosen, "degree_code"]
+        asked = options.structural
+        if asked == "auto":
+            asked = structure.suitable(self.topology)
+        if "degree" in asked:
+            chosen += ["degree_code", "degree"]
+            chosen += [] if (self.topology.pairs.data == 1).all() else ["strength"]
+        return chosen + [name for name in STRUCTURAL[1:] if name in asked]
+
+    def _learn_weights(self, options: Options) -> Plan:
+        sizes = np.abs(self.topology.pairs.data)
+        if self.graphs.encoded or not options.scale or not sizes.any() or (sizes == 1).all():
+            return {"unit": 1.0, "compress": False}
+        unit = float(np.median(sizes[sizes > 0]))
+        return {"unit": unit, "compress": bool(sizes.max() > HEAVY_TAIL * unit)}
+
+    def _structure(self) -> Blocks:
+        blocks: Blocks = []
+        codes = self.plan["structure"]
+        for name in self.plan["structural"]:
+            if name == "wl":
+                blocks.append(self._colours())
+                continue
+            values = structure.FEATURES[name](self.topology)
+            if self.options is not None:
+                kind: Kind = "numbers" if values.dtype.kind == "f" else "categories"
+                codes[name] = learn_code(values, kind, self.options.scale)
+            blocks += apply_code(values, codes[name])
+        return blocks
+
+    def _colours(self) -> tuple[Values, np.ndarray]:
+        graphs, topology = self.graphs, self.topology
+        edge_hash = colours.hash_rows(self.edges, graphs.num_edges) if self.edges else None
+        found = colours.refine(topology, colours.hash_rows(self.nodes, graphs.num_nodes), edge_hash)
+        if self.options is not None:
+            self.plan["colours"] = colours.learn_vocabulary(found, topology.graph_of_node)
+        block = colours.indicators(found, self.plan["colours"])
+        return block, np.ones(block.shape[1], dtype=bool)
+
+
+def _joined(blocks: Blocks) -> np.ndarray | None:
+    dense = [b if isinstance(b, np.ndarray) else b.toarray() for b, _ in blocks if b.shape[1]]
+    return np.hstack(dense) if dense else None
+
+
+def _describe(group: str, name: str, width: int) -> str:
+    return f"{UNITS[group]} {name!r} of width {width}" if width else f"no {UNITS[group]} {name!r}"
