@@ -1,0 +1,8 @@
+"""Plain torch modules that also work alone on a PyG batch."""
+
+from sksmg.nn.residual_conv import ResidualSMGConv
+from sksmg.nn.smg import SoftMaskGNN
+from sksmg.nn.smg_conv import SMGConv
+from sksmg.nn.soft_mask import SoftMask
+
+__all__ = ["ResidualSMGConv", "SMGConv", "SoftMask", "SoftMaskGNN"]

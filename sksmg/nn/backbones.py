@@ -1,0 +1,141 @@
+"""The four layers that can run on a sparsified graph: GCN, GraphSAGE, GAT and GIN.
+
+Each projects before it aggregates, so wide sparse features are never made dense. An edge's
+signed weight w multiplies its message, and normalisations use |w|.
+"""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sksmg.graphs.batch import Features
+from sksmg.graphs.csr import Csr
+from sksmg.nn.edgewise import gated_sum, row_totals
+from sksmg.nn.embedding import project
+from sksmg.nn.randomness import Linear, current_generator, dropout
+
+
+def glorot(rows: int, columns: int) -> nn.Parameter:
+    weight = torch.empty(rows, columns)
+    return nn.Parameter(nn.init.xavier_uniform_(weight, generator=current_generator()))
+
+
+class Conv(nn.Module):
+    """h'_v = aggregate(W h) + R h_v + b. The self path R lets a node ignore its neighbours."""
+
+    def __init__(self, in_channels: int, out_channels: int, edge_dim: int, self_path: bool) -> None:
+        super().__init__()
+        self.self_path = self_path
+        self.weight = glorot(in_channels, out_channels * (2 if self_path else 1))  # [W ‖ R]
+        self.bias = nn.Parameter(torch.zeros(out_channels))
+        self.edge_gate = Linear(edge_dim, out_channels) if edge_dim else None
+
+    def forward(self, x: Tensor | Features, adjacency: Csr, edge_attr: Tensor | None) -> Tensor:
+        h = project(x, self.weight)
+        if not self.self_path:
+            return self._aggregate(h, adjacency, edge_attr) + self.bias
+        h, own = h.chunk(2, dim=1)
+        return self._aggregate(h, adjacency, edge_attr) + own + self.bias
+
+    def _aggregate(self, h: Tensor, adjacency: Csr, edge_attr: Tensor | None) -> Tensor:
+        raise NotImplementedError
+
+    def _sum(self, h: Tensor, adjacency: Csr, edge_attr: Tensor | None) -> Tensor:
+        if (layer := self.edge_gate) is None:
+            return gated_sum(adjacency, h, None, None)
+        return gated_sum(adjacency, h, edge_attr, lambda e: 1 + layer(e))
+
+
+def _degree(adjacency: Csr) -> Tensor:
+    return row_totals(adjacency, None if adjacency.value is None else adjacency.value.abs())
+
+
+class GCN(Conv):
+    """Σ_{u∈N(v)∪{v}} w_uv h_u / √(d_u d_v), with d = 1 + Σ|w| (Kipf and Welling, 2017)."""
+
+    def _aggregate(self, h: Tensor, adjacency: Csr, edge_attr: Tensor | None) -> Tensor:
+        scale = (1 + _degree(adjacency)).rsqrt()
+        h = h * scale
+        return (h + self._sum(h, adjacency, edge_attr)) * scale
+
+
+class SAGE(Conv):
+    """Σ_{u∈N(v)} w_uv h_u / Σ|w|, always with the self path (Hamilton et al., 2017)."""
+
+    def __init__(self, in_channels: int, out_channels: int, edge_dim: int, self_path: bool) -> None:
+        super().__init__(in_channels, out_channels, edge_dim, self_path=True)
+
+    def _aggregate(self, h: Tensor, adjacency: Csr, edge_attr: Tensor | None) -> Tensor:
+        degree = _degree(adjacency)
+        return self._sum(h, adjacency, edge_attr) / torch.where(degree > 0, degree, 1)
+
+
+class GAT(Conv):
+    """A mean over N(v) ∪ {v} weighted by w_uv exp(LeakyReLU(a·[h_u ‖ h_v])), with one head.
+
+    Veličković et al., 2018.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, edge_dim: int, self_path: bool) -> None:
+        super().__init__(in_channels, out_channels, edge_dim, self_path)
+        self.attention = glorot(out_channels, 2)
+
+    def _aggregate(self, h: Tensor, adjacency: Csr, edge_attr: Tensor | None) -> Tensor:
+        source, target = (h @ self.attention).float().unbind(1)
+        row = adjacency.row
+        own = functional.leaky_relu(source + target, 0.2)
+        logits = source.index_select(0, adjacency.index) + target.index_select(0, row)
+        logits = functional.leaky_relu(logits, 0.2)
+        peak = own.detach().scatter_reduce(0, row.long(), logits.detach(), "amax")
+        value, own = (logits - peak.index_select(0, row)).exp(), (own - peak).exp().unsqueeze(1)
+        if adjacency.value is not None:
+            value = value * adjacency.value
+        attended = replace(adjacency, value=value, symmetric=False)
+        total = (own + _degree(attended)).clamp(min=1e-12)
+        return (own * h + self._sum(h, attended, edge_attr)) / total
+
+
+class GIN(Conv):
+    """MLP(h_v + Σ_{u∈N(v)} w_uv h_u), where W is the MLP's first layer (Xu et al., 2019)."""
+
+    def __init__(self, in_channels: int, out_channels: int, edge_dim: int, self_path: bool) -> None:
+        width = max(out_channels, 16)  # a last layer may have a single output
+        super().__init__(in_channels, width, edge_dim, self_path)
+        # A sum grows with the degree. The original has batch normalisation here, but this keeps
+        # a graph's output independent of its batch.
+        self.mlp = nn.Sequential(nn.LayerNorm(width), nn.ReLU(), Linear(width, out_channels))
+
+    def forward(self, x: Tensor | Features, adjacency: Csr, edge_attr: Tensor | None) -> Tensor:
+        return self.mlp(super().forward(x, adjacency, edge_attr))
+
+    def _aggregate(self, h: Tensor, adjacency: Csr, edge_attr: Tensor | None) -> Tensor:
+        return h + self._sum(h, adjacency, edge_attr)
+
+
+BACKBONES: dict[str, type[Conv]] = {"gcn": GCN, "sage": SAGE, "gat": GAT, "gin": GIN}
+
+
+class Backbone(nn.Module):
+    """Layers of one kind, with ReLU and dropout between them. `widths` starts at the input's."""
+
+    def __init__(
+        self, kind: str, widths: list[int], edge_dim: int, dropout: float, self_path: bool
+    ) -> None:
+        super().__init__()
+        self.dropout = dropout
+        self.convs = nn.ModuleList(
+            BACKBONES[kind](before, after, edge_dim, self_path)
+            for before, after in zip(widths, widths[1:], strict=False)
+        )
+
+    def forward(
+        self, x: Tensor | Features, adjacency: Csr, edge_attr: Tensor | None
+    ) -> tuple[Tensor, Tensor | Features]:
+        """The last layer's output, and its input."""
+        h = self.convs[0](x, adjacency, edge_attr)
+        for conv in self.convs[1:]:
+            x = dropout(h.relu(), self.dropout, self.training)
+            h = conv(x, adjacency, edge_attr)
+        return h, x

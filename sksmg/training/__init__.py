@@ -1,0 +1,1 @@
+"""Training on a private skorch net. Nothing here is public."""

@@ -1,0 +1,121 @@
+"""Scores that skip the cells of y that were not measured."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.metrics import get_scorer
+
+from sksmg.training.targets import Target, read_target
+
+
+class _Numbers(RegressorMixin, BaseEstimator):
+    """Stands in for a model whose predictions are made already: they are its X."""
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return X
+
+
+class _Probabilities(ClassifierMixin, BaseEstimator):
+    def __init__(self, classes_: np.ndarray) -> None:
+        self.classes_ = classes_
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return X
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.classes_[X.argmax(axis=1)]
+
+
+def score_responses(
+    scoring: Any,
+    classes: np.ndarray | None,
+    responses: np.ndarray,
+    y: np.ndarray,
+    measured: np.ndarray,
+    sample_weight: Any = None,
+) -> float:
+    """The mean over targets of a scorer on each one's measured rows.
+
+    `responses` are numbers without `classes`; with them, the probability of each class for a
+    1-D y, and of the second class for each column of a 2-D y.
+    """
+    scorer = get_scorer(scoring)
+    model = _Numbers() if classes is None else _Probabilities(classes)
+    y, measured = y.reshape(len(y), -1), measured.reshape(len(y), -1)
+    responses = responses.reshape(len(responses), -1)
+    one_of_several = classes is not None and y.shape[1] == 1
+    if len(responses) != len(y) or not (one_of_several or responses.shape == y.shape):
+        raise ValueError(f"y has shape {y.shape}, but the predictions have {responses.shape}.")
+    scores = []
+    for j in np.flatnonzero(measured.any(axis=0)):
+        rows = measured[:, j]
+        given, truth = responses[rows] if one_of_several else responses[rows, j], y[rows, j]
+        if classes is not None and not one_of_several:
+            given, truth = np.column_stack([1 - given, given]), truth.astype(classes.dtype)
+        weights = {} if sample_weight is None else {"sample_weight": np.array(sample_weight)[rows]}
+        scores.append(scorer(model, given, truth, **weights))
+    defined = [score for score in scores if not np.isnan(score)]
+    return float(np.mean(defined)) if defined else float("nan")
+
+
+@dataclass(frozen=True)
+class OutputScorer:
+    """Scores a network's raw outputs against validation targets."""
+
+    scoring: Any
+    target: Target
+    y: np.ndarray
+    measured: np.ndarray
+    weight: np.ndarray | None
+
+    def __call__(self, outputs: np.ndarray) -> float:
+        responses, classes = self.target.respond(outputs), self.target.classes
+        return score_responses(self.scoring, classes, responses, self.y, self.measured, self.weight)
+
+
+@dataclass(frozen=True)
+class _MaskedScorer:
+    scoring: Any
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        classes = None
+        if is_classifier(estimator):
+            responses, classes = estimator.predict_proba(X), estimator.classes_
+            classes = classes[0] if isinstance(classes, list) else classes
+        else:
+            responses = estimator.predict(X)
+        y, measured = read_target(y)
+        return score_responses(
+            self.scoring, classes, np.asarray(responses), y, measured, sample_weight
+        )
+
+
+def masked_scorer(scoring: Any) -> Any:
+    """Make a scorer for several targets, in which NaN means "not measured".
+
+    Each target is scored on its measured rows, and the scores are averaged. A target is left out
+    if it has no measured row or its score is undefined, as ROC-AUC is on one class.
+
+    Parameters
+    ----------
+    scoring : str or callable
+        A scikit-learn scorer or its name, such as "roc_auc" or "neg_mean_absolute_error".
+
+    Returns
+    -------
+    scorer : callable
+        `scorer(estimator, X, y)`, for the `scoring` of `GridSearchCV` or `cross_val_score`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from sksmg import masked_scorer
+    >>> model = DummyRegressor().fit([[0]], [[1.0, 2.0]])
+    >>> masked_scorer("neg_mean_absolute_error")(model, [[0], [0]], [[1, np.nan], [1, 3]])
+    -0.5
+    """
+    get_scorer(scoring)  # an unknown name fails here, and not inside a search
+    return _MaskedScorer(scoring)
