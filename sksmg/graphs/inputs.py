@@ -59,12 +59,11 @@ class GraphInput(ABC):
 
 
 class MemoryInput(GraphInput):
-    """Graphs that the user holds as objects. Errors count them from `first_index`."""
+    """Graphs that the user holds as objects."""
 
-    def __init__(self, X: Any, covariates: Collection[str] = (), first_index: int = 0) -> None:
+    def __init__(self, X: Any, covariates: Collection[str] = ()) -> None:
         self._graphs, self._columns, self._graph_column = unpack(X, covariates)
         self._table = X if len(self._columns) > 1 else None
-        self._first_index = first_index
 
     def __len__(self) -> int:
         return len(self._graphs)
@@ -85,7 +84,7 @@ class MemoryInput(GraphInput):
             name: take_covariate(name, values, rows) for name, values in self._covariates.items()
         }
         graphs = [self._graphs[row] for row in rows.tolist()]
-        packed = pack_graphs(graphs, (rows + self._first_index).tolist(), request, warn_unused)
+        packed = pack_graphs(graphs, rows.tolist(), request, warn_unused)
         return replace(packed, covariates=covariates)
 
     def valid(self, rows: Any = None) -> np.ndarray:

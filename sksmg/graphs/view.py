@@ -185,6 +185,11 @@ def nodes(graphs: Any) -> NodeView:
         if is_table(graphs) and graphs.shape[1] > 1:
             raise ValueError("nodes() takes no covariates. Pass only the column of graphs.")
         found = as_input(graphs)
+        if found.on_disk:
+            raise InputTypeError(
+                "nodes() takes no GraphStore, in which networkx labels, often the target, have "
+                "become node types. Pass the graphs themselves."
+            )
         graphs = [found.graph(row) for row in range(len(found))]
     ids = _ids_of(graphs)
     sizes = [len(graph_ids) for graph_ids in ids]

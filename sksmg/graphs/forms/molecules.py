@@ -15,6 +15,7 @@ from sksmg.graphs.packed import Index
 
 # Saved models depend on the columns below and on their order.
 _CIP_CODES = {"R": 1, "S": 2, "r": 3, "s": 4, "E": 5, "Z": 6, "e": 7, "z": 8, "M": 9, "P": 10}
+_STEREO_MARKS = frozenset("@/\\|")
 _DONOR = "[#7,#8,#16;!H0]"
 # Oxygen, or nitrogen whose lone pair is not taken by a charge, an aromatic ring or an amide.
 _ACCEPTOR = "[#8&!+,#7&!+&!$([nX3])&!$([NX3][#6,#16]=[#8,#16])]"
@@ -164,7 +165,9 @@ def read(graph: Any, request: Request) -> RawGraph:
     mol = _molecule(graph)
     atoms = list(map(mol.GetAtomWithIdx, range(mol.GetNumAtoms())))
     bonds, source, target = _bonds(mol)
-    atom_stereo, bond_stereo = _stereo_codes(mol, atoms, bonds)
+    atom_stereo, bond_stereo = [0] * len(atoms), [0] * len(bonds)
+    if not isinstance(graph, str) or not _STEREO_MARKS.isdisjoint(graph):
+        atom_stereo, bond_stereo = _stereo_codes(mol, atoms, bonds)
     raw = RawGraph(len(atoms), source, target)
     nodes = {"x": _atom_numbers(mol, atoms), "node_type": _atom_codes(mol, atoms, atom_stereo)}
     edges = {"edge_type": _bond_codes(mol, bonds, bond_stereo)}

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from sksmg.graphs.forms import matrices
 from sksmg.graphs.forms.record import (
+    STANDARD,
     InputTypeError,
     RawGraph,
     Request,
@@ -24,8 +25,15 @@ from sksmg.graphs.packed import Index, Values
 # `Data` has one namespace, so a graph from tables lists which attributes came from which table.
 NODE_COLUMNS, EDGE_COLUMNS = "sksmg_node_columns", "sksmg_edge_columns"
 NODE_KEYS = ("x", "node_type", "pos", "node_ids", "feat", "n_id")
-_NOT_FEATURES = {"x", "node_type", "label", "node_ids"} | {
-    f"edge_{suffix}" for suffix in ("attr", "type", "label", "weight", "row")
+# The position of the table row that each directed edge came from.
+EDGE_ROW = "sksmg_edge_row"
+_NEVER_UNUSED = {
+    "label",
+    "edge_label",
+    "edge_weight",
+    EDGE_ROW,
+    *STANDARD["node"],
+    *STANDARD["edge"],
 }
 
 
@@ -126,7 +134,7 @@ def _attributes(
         label = "label" if level == "node" else "edge_label"
     found = {}
     for name, key in request.sources(level, fields, label).items():
-        # An edge attribute that shares its name with a node attribute gets this prefix.
+        # Edge columns of tables have this prefix, and from_networkx adds it to shared names.
         if level == "edge" and f"edge_{key}" in fields:
             key = f"edge_{key}"
         if key not in fields:
@@ -153,7 +161,7 @@ def read(graph: Any, request: Request) -> RawGraph:
         _attributes(fields, request, "node", num_nodes),
         _attributes(fields, request, "edge", num_edges),
         # A table whose features were named has had its other columns left out on purpose.
-        others=() if "x" in fields else set(columns) - _NOT_FEATURES,
+        others=() if "x" in fields else set(columns) - _NEVER_UNUSED,
         encoded=bool(fields.get("sksmg_encoded", False)),
     )
 
@@ -170,8 +178,8 @@ def node_ids(graph: Any) -> Any:
 def edge_ids(graph: Any) -> tuple[Any, Index, Index, Index]:
     fields = _fields(graph)
     source, target = _edge_index(fields)
-    if "edge_row" in fields.get(EDGE_COLUMNS, ()):
-        ids, owner = np.unique(as_array(fields["edge_row"]), return_inverse=True)
+    if EDGE_ROW in fields:
+        ids, owner = np.unique(as_array(fields[EDGE_ROW]), return_inverse=True)
     else:
         ids = owner = np.arange(len(source))
     return ids, owner, source, target
@@ -233,12 +241,33 @@ def from_raw(raw: RawGraph) -> Any:
 
     index = torch.from_numpy(np.stack([raw.source, raw.target]).astype(np.int64))
     graph = Data(edge_index=index, num_nodes=raw.num_nodes)
-    weight = {} if raw.weight is None else {"edge_weight": raw.weight}
-    shared = {name: f"edge_{name}" for name in raw.nodes}
-    edges = {shared.get(name, name): values for name, values in raw.edges.items()}
-    for name, values in (raw.nodes | weight | edges).items():
-        array = np.array(values) if isinstance(values, np.ndarray) else values.toarray()
-        graph[name] = array if array.dtype.kind == "U" else torch.from_numpy(array)
+    if raw.weight is not None:
+        graph.edge_weight = torch.tensor(raw.weight)
+    if set(raw.nodes) <= set(STANDARD["node"]) and set(raw.edges) <= set(STANDARD["edge"]):
+        graph.update({name: _attribute(values) for name, values in (raw.nodes | raw.edges).items()})
+    else:
+        attach_columns(graph, raw.nodes, raw.edges)
     if raw.encoded:
         graph.sksmg_encoded = True
     return graph
+
+
+def attach_columns(graph: Any, nodes: dict[Any, Any], edges: dict[Any, Any]) -> None:
+    """Add copies of named columns. A name that is taken, or means something else, gains a `_`."""
+    reserved = {"node": {"edge_weight", *STANDARD["edge"]}, "edge": set()}
+    for level, columns, listing in ("node", nodes, NODE_COLUMNS), ("edge", edges, EDGE_COLUMNS):
+        keys = []
+        for name, values in columns.items():
+            key = str(name)
+            if level == "edge" and not key.startswith(("edge_", "sksmg_")):
+                key = f"edge_{key}"
+            while key in graph or key in reserved[level]:
+                key += "_"
+            graph[key] = _attribute(values)
+            keys.append(key)
+        graph[listing] = tuple(keys)
+
+
+def _attribute(values: Any) -> Any:
+    array = np.array(values) if isinstance(values, np.ndarray) else values.toarray()
+    return torch.from_numpy(array) if array.dtype.kind in "bif" else array
