@@ -5,6 +5,7 @@ signed weight w multiplies its message, and normalisations use |w|.
 """
 
 from dataclasses import replace
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -18,8 +19,26 @@ from sksmg.nn.randomness import Linear, current_generator, dropout
 
 
 def glorot(rows: int, columns: int) -> nn.Parameter:
-    weight = torch.empty(rows, columns)
-    return nn.Parameter(nn.init.xavier_uniform_(weight, generator=current_generator()))
+    bound = (6 / (rows + columns)) ** 0.5
+    return nn.Parameter(
+        torch.empty(rows, columns).uniform_(-bound, bound, generator=current_generator())
+    )
+
+
+class Standardise(nn.Module):
+    """Batch normalisation without a gain, which also takes a batch of one row."""
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(channels))
+        self.register_buffer("variance", torch.ones(channels))
+
+    def forward(self, x: Tensor) -> Tensor:
+        learn = self.training and len(x) > 1
+        return functional.batch_norm(x, self.mean, self.variance, training=learn, eps=1e-4)
 
 
 class Conv(nn.Module):
@@ -103,9 +122,7 @@ class GIN(Conv):
     def __init__(self, in_channels: int, out_channels: int, edge_dim: int, self_path: bool) -> None:
         width = max(out_channels, 16)  # a last layer may have a single output
         super().__init__(in_channels, width, edge_dim, self_path)
-        # A sum grows with the degree. The original has batch normalisation here, but this keeps
-        # a graph's output independent of its batch.
-        self.mlp = nn.Sequential(nn.LayerNorm(width), nn.ReLU(), Linear(width, out_channels))
+        self.mlp = nn.Sequential(Standardise(width), nn.ReLU(), Linear(width, out_channels))
 
     def forward(self, x: Tensor | Features, adjacency: Csr, edge_attr: Tensor | None) -> Tensor:
         return self.mlp(super().forward(x, adjacency, edge_attr))
@@ -127,15 +144,11 @@ class Backbone(nn.Module):
         self.dropout = dropout
         self.convs = nn.ModuleList(
             BACKBONES[kind](before, after, edge_dim, self_path)
-            for before, after in zip(widths, widths[1:], strict=False)
+            for before, after in pairwise(widths)
         )
 
-    def forward(
-        self, x: Tensor | Features, adjacency: Csr, edge_attr: Tensor | None
-    ) -> tuple[Tensor, Tensor | Features]:
-        """The last layer's output, and its input."""
+    def forward(self, x: Tensor | Features, adjacency: Csr, edge_attr: Tensor | None) -> Tensor:
         h = self.convs[0](x, adjacency, edge_attr)
         for conv in self.convs[1:]:
-            x = dropout(h.relu(), self.dropout, self.training)
-            h = conv(x, adjacency, edge_attr)
-        return h, x
+            h = conv(dropout(h.relu(), self.dropout, self.training), adjacency, edge_attr)
+        return h

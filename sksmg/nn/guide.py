@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from sksmg.graphs.batch import Features
 from sksmg.graphs.csr import Csr
@@ -69,3 +70,38 @@ class Guide(nn.Module):
             bins = torch.linspace(-2, 2, 7, device=outputs.device)
             logits = -2 * (outputs.unsqueeze(2) - bins).square()
         return logits.softmax(dim=2).flatten(1) / outputs.shape[1] ** 0.5
+
+
+class SelfTraining(nn.Module):
+    """Turns the guide's confident, lasting predictions for unlabelled nodes into targets.
+
+    Each prediction is made under dropout, so their moving average is that of an ensemble.
+    """
+
+    MOMENTUM = 0.8
+    CONFIDENCE = 0.7
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.forget()
+
+    def forget(self) -> None:
+        """The average has a row per training node, and must not outlive `fit`."""
+        self.average = torch.empty(0)
+
+    def get_extra_state(self) -> Tensor:
+        return self.average
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.average = state
+
+    @torch.no_grad()
+    def forward(self, logits: Tensor, unlabelled: Tensor, origin: Tensor | None) -> Tensor:
+        """Sharpened class probabilities, or zeros for a node that is labelled or in doubt."""
+        if not len(self.average):
+            self.average = logits.new_zeros(len(unlabelled), logits.shape[1])
+        rows = slice(None) if origin is None else origin
+        average = self.average[rows].lerp(logits.softmax(dim=1), 1 - self.MOMENTUM)
+        self.average[rows] = average
+        targets = functional.normalize(average.square(), p=1, dim=1)
+        return targets * (unlabelled[rows] & (targets.amax(dim=1) > self.CONFIDENCE)).unsqueeze(1)

@@ -1,0 +1,156 @@
+"""The estimators' default NeuralSparse networks, whose scorers start from a sensible guess.
+
+The paper's scorer starts from nothing and learns from one noisy gradient, so on wide features it
+overfits and on graph labels it barely moves. Here z_uv = prior(u, v) + MLP(x_u, x_v, w_uv, e_uv),
+where the MLP starts at zero and is the part that the backbone's loss trains.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sksmg.graphs.batch import Features, GraphBatch
+from sksmg.graphs.columns import WIDE
+from sksmg.nn.edgewise import edge_dots, row_totals
+from sksmg.nn.guide import Guide, SelfTraining
+from sksmg.nn.neural_sparse import NeuralSparse, gated, subgraph
+from sksmg.nn.randomness import dropout
+from sksmg.nn.step import Step
+from sksmg.nn.top_k import gumbel_like, top_k
+
+SCORER_CHANNELS = 16
+L2 = 1e-4
+X = {}
+
+
+class _Guided(NeuralSparse):
+    SELF_PATH = True
+
+    def __init__(self, scorer_channels: int, **settings: Any) -> None:
+        super().__init__(scorer_shape=(scorer_channels, SCORER_CHANNELS), **settings)
+        nn.init.zeros_(self.scorer.out.weight)
+
+    def _penalty(self) -> Tensor:
+        # Unlike decoupled decay, this silences the weights of words that are rarely seen.
+        return (
+            X.get("l2", L2) / 2 * sum(torch.dot(p.view(-1), p.view(-1)) for p in self.parameters())
+        )
+
+
+def _straight_through(z: Tensor) -> Tensor:
+    """A gate of exactly 1, whose gradient raises the score of an edge that more of would help."""
+    return 1 + (z - z.detach())
+
+
+class NodeSparse(_Guided):
+    """For node tasks. The prior is the chance that the guide's predictions for u and v agree."""
+
+    AGREEMENT = 8.0  # what certain agreement adds to a score
+    SCORE_PENALTY = 0.01
+    SELF_TRAINING = 0.5
+
+    def __init__(self, *, dense_channels: int, task: str, **settings: Any) -> None:
+        super().__init__(dense_channels, **settings)
+        self.dropout = settings["dropout"]
+        widths = (settings[name] for name in ("in_channels", "hidden_channels", "out_channels"))
+        self.guide = Guide(*widths, task=task, dropout=self.dropout)
+        self.self_training = SelfTraining()
+
+    def edge_scores(self, graph: GraphBatch) -> Tensor:
+        graph = self._scaled(graph)
+        return self._scores(graph, self.guide(graph.x, graph.adjacency))
+
+    def _scores(self, graph: GraphBatch, guess: Tensor) -> Tensor:
+        agreement = edge_dots(graph.adjacency, self.guide.beliefs(guess))
+        return self._learned(graph).add(agreement, alpha=self.AGREEMENT)
+
+    def _learned(self, graph: GraphBatch) -> Tensor:
+        # Wide sparse features reach the score through the guide alone.
+        return self.scorer(graph.x.dense, graph.adjacency, graph.edge_attr)
+
+    def _outputs(self, batch: Any) -> Tensor:
+        graph = self._scaled(batch.graph)
+        if k := self._must_choose(graph):
+            scores = self._scores(graph, self.guide(graph.x, graph.adjacency))
+            graph = subgraph(graph, top_k(scores, graph.adjacency, k))
+        return self._run(graph).index_select(0, batch.samples)
+
+    def _training_loss(self, batch: Any, step: Step) -> tuple[Tensor, Tensor]:
+        graph, loss = self._scaled(batch.graph), self._penalty()
+        guess = self.guide(graph.x, graph.adjacency)
+        if k := self._must_choose(graph):
+            # All edges are scored, but only the few that are drawn need a gradient.
+            with torch.no_grad():
+                scores = self._scores(graph, guess)
+                graph = subgraph(graph, top_k(scores + gumbel_like(scores), graph.adjacency, k))
+            z = self._learned(graph)
+            graph = gated(graph, _straight_through(z))
+            # The MLP overrules the guide only as far as the loss keeps asking it to.
+            loss = loss + X.get("pen", self.SCORE_PENALTY) * z.square().mean()
+        everywhere = self._run(graph)
+        outputs = everywhere.index_select(0, batch.samples)
+        loss = loss + step.loss(outputs) + step.loss(guess.index_select(0, batch.samples))
+        if self.guide.task == "classes" and batch.unlabelled is not None:
+            targets = self.self_training(guess, batch.unlabelled, batch.origin)
+            surprise = -(targets * (everywhere.log_softmax(1) + guess.log_softmax(1))).sum(1).mean()
+            loss = loss + X.get("con", self.SELF_TRAINING) * min(1, 2 * step.progress) * surprise
+        return loss, outputs
+
+    def _scaled(self, graph: GraphBatch) -> GraphBatch:
+        """Wide features get rows of about unit length and, in training, dropout."""
+        dense, sparse = graph.x.dense, graph.x.sparse
+        p = X.get("pin", self.dropout)
+        if dense.shape[1] >= WIDE:
+            dense = dropout(dense * (4 / dense.shape[1] ** 0.5), p, self.training)
+        if sparse is not None:
+            if self.training:
+                sparse.transposed()  # kept on the batch, and not found again in every epoch
+            squares = None if sparse.value is None else sparse.value.square()
+            scale = row_totals(sparse, squares).clamp(min=1e-12).rsqrt().squeeze(1)
+            value = scale.index_select(0, sparse.row)
+            value = value if sparse.value is None else value * sparse.value
+            sparse = replace(sparse, value=dropout(value, p, self.training))
+            # One entry of such a row is small, and a few dense columns would drown them all.
+            dense = dense * X.get("ds", 0.1)
+        return replace(graph, x=Features(dense, sparse))
+
+
+class GraphSparse(_Guided):
+    """For graph tasks. The prior is the cosine of u's and v's features, times a learned factor.
+
+    Training starts on all edges, each weighted by sigmoid(z), so that the loss can speak for
+    edges that would not be drawn. Over the warm-up those weights turn into the draw's 0 and 1.
+    """
+
+    WARM_UP = 0.6
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(settings["in_channels"], **settings)
+        self.similarity = nn.Parameter(torch.tensor(X.get("sim", 1.0)))
+
+    def edge_scores(self, graph: GraphBatch) -> Tensor:
+        with torch.no_grad():
+            cosine = edge_dots(graph.adjacency, functional.normalize(graph.x.dense))
+        return super().edge_scores(graph) + X.get("sims", 2) * self.similarity * cosine
+
+    def _training_loss(self, batch: Any, step: Step) -> tuple[Tensor, Tensor]:
+        graph, loss = batch, self._penalty()
+        if k := self._must_choose(graph):
+            hardness = step.progress / X.get("wu", self.WARM_UP)
+            with torch.set_grad_enabled(hardness < 1):
+                z = self.edge_scores(graph)
+            # The noise fades, so that training ends on the graphs that prediction will see.
+            noisy = z.detach() + (1 - step.progress) * gumbel_like(z)
+            keep = top_k(noisy, graph.adjacency, k)
+            if hardness < 1:
+                soft = z.sigmoid()
+                graph = gated(graph, soft + hardness * (keep.to(soft) - soft.detach()))
+            else:
+                graph = subgraph(graph, keep)
+                z = self.edge_scores(graph)
+                graph = gated(graph, _straight_through(z.sigmoid()))
+        outputs = self._run(graph)
+        return loss + step.loss(outputs), outputs
