@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Set
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ _SAMPLE = 50
 def is_single_graph(X: Any) -> bool:
     """Whether X is one graph, rather than a container of them. Tables and tuples are containers."""
     if isinstance(X, np.ndarray | torch.Tensor):
-        return X.ndim == 2 and (isinstance(X, torch.Tensor) or X.dtype.kind in "biufc")
+        numeric = isinstance(X, torch.Tensor) or X.dtype.kind in "biufc"
+        return X.ndim == 0 or (X.ndim == 2 and numeric)
     if isinstance(X, list | tuple):
         return matrices.is_matrix(X)
     if X is None or is_table(X) or is_instance(X, "torch_geometric.data", "Batch"):
@@ -41,6 +43,8 @@ def unpack(X: Any, covariates: Collection[str] = ()) -> tuple[Any, dict[Any, Any
             f"X is a single {type(X).__name__}, but must hold one graph for each sample. "
             "Pass a list, such as [graph] or ['CCO']."
         )
+    if is_table(X) and X.shape[0] == 0:
+        return [], {}, None
     columns = _columns(X)
     if not columns:
         return _sequence(X), {}, None
@@ -72,7 +76,7 @@ def _sequence(X: Any) -> Any:
         if _is_row_of_one(first):
             return [row[0] if _is_row_of_one(row) else row for row in X]
         return X
-    if isinstance(X, np.ndarray | torch.Tensor) and X.ndim > 0:
+    if isinstance(X, np.ndarray | torch.Tensor):
         return X
     if sparse.issparse(X) and X.ndim == 3:
         return [X[row] for row in range(X.shape[0])]
@@ -116,7 +120,7 @@ def _graph_column(columns: dict[Any, Any], covariates: Collection[str]) -> Any:
     candidates = [name for name, values in samples.items() if any(map(find_form, values))]
     if len(samples) == 1 and not any(map(is_number, *samples.values())):
         return next(iter(samples))
-    texts = [n for n in candidates if all(isinstance(v, str | bytes) for v in samples[n])]
+    texts = [n for n in candidates if all(map(np.isscalar, samples[n]))]
     # Each clue in turn narrows the choice, unless it would leave nothing.
     clues = (
         lambda name: name not in texts,
@@ -124,7 +128,7 @@ def _graph_column(columns: dict[Any, Any], covariates: Collection[str]) -> Any:
         lambda name: name in texts and str(name).lower() == "smiles",
         lambda name: name not in texts or _mostly_molecules(samples[name]),
         # Categories such as "F" and "N" happen to be SMILES too.
-        lambda name: name not in texts or any(len(value) > 1 for value in samples[name]),
+        lambda name: name not in texts or any(len(str(value)) > 1 for value in samples[name]),
     )
     for clue in clues:
         if len(candidates) > 1:
@@ -161,6 +165,12 @@ def read_covariate(name: str, column: Any) -> np.ndarray:
         )
         if numeric and not categorical:
             return np.array([np.nan if v is None else v for v in values], np.float32)[:, None]
+    if not categorical and any(map(is_number, present)):
+        number, other = next(filter(is_number, present)), next(filterfalse(is_number, present))
+        raise ValueError(
+            f"The column {name!r} mixes numbers ({number!r}) with other values ({other!r}). "
+            "Convert it to numbers, or to strings if it holds categories."
+        )
     if any(isinstance(value, list | dict) or np.ndim(value) for value in present[:_SAMPLE]):
         raise ValueError(f"The column {name!r} must hold one number or category in each row.")
     return np.array(["" if v is None else category_text(v) for v in values], str)[:, None]

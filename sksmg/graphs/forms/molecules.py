@@ -53,7 +53,12 @@ def parse(graph: Any) -> Any:
     with chem.rdBase.BlockLogs():
         if is_mol(graph):
             mol = chem.Mol(graph)
-            return None if chem.SanitizeMol(mol, catchErrors=True) else mol
+            if chem.SanitizeMol(mol, catchErrors=True):
+                return None
+            # A molecule that was parsed without sanitising has only its SMILES' slashes.
+            if not mol.HasProp("_StereochemDone"):
+                chem.SetBondStereoFromDirections(mol)
+            return mol
         text = (graph.decode("latin-1") if isinstance(graph, bytes) else str(graph)).strip()
         # RDKit would read only up to a space, a line break or a foreign character, and drop
         # the rest of the molecule without a word.

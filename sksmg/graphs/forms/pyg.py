@@ -20,6 +20,7 @@ from sksmg.graphs.forms.record import (
     missing_attribute,
 )
 from sksmg.graphs.forms.values import as_array, as_values, as_weights
+from sksmg.graphs.limits import check_limit
 from sksmg.graphs.packed import Index, Values
 
 # `Data` has one namespace, so a graph from tables lists which attributes came from which table.
@@ -169,6 +170,7 @@ def read(graph: Any, request: Request) -> RawGraph:
 def node_ids(graph: Any) -> Any:
     fields = _fields(graph)
     count = _num_nodes(fields, _edge_index(fields))
+    check_limit("SKSMG_MAX_NODES", count, f"it has {count:,} nodes")
     ids = fields.get("node_ids")
     if ids is None or _length(ids) != count:
         return range(count)
