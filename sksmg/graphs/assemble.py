@@ -203,16 +203,15 @@ def _join_values(parts: list[Any]) -> Values:
 
 
 def _join_sparse(parts: list[Any], shape: tuple[int, int], dtype: Any) -> sparse.csr_array:
-    data, columns, counts = [], [], []
+    pieces: list[tuple[Any, Any, Any]] = []
     for part in parts:
         if isinstance(part, np.ndarray):
             row, column = np.divmod(np.flatnonzero(part != 0), shape[1])
-            entries = part[row, column], column, np.bincount(row, minlength=len(part))
+            pieces.append((part[row, column], column, np.bincount(row, minlength=len(part))))
         else:
-            entries = part.data, part.indices, np.diff(part.indptr)
-        for collected, values in zip((data, columns, counts), entries, strict=True):
-            collected.append(values)
-    values = np.concatenate(data, dtype=dtype, casting="unsafe")
+            pieces.append((part.data, part.indices, np.diff(part.indptr)))
+    data, columns, counts = zip(*pieces, strict=True)
+    values = np.concatenate(data).astype(dtype, copy=False)
     indptr = pointers(np.concatenate(counts))
     joined = sparse.csr_array((values, np.concatenate(columns), indptr), shape)
     joined.eliminate_zeros()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import warnings
 from collections.abc import Collection, Iterable, Mapping, Set
 from itertools import filterfalse
 from typing import Any
@@ -17,6 +19,7 @@ from sksmg.graphs.forms.values import category_text, is_missing, is_number
 from sksmg.graphs.packed import Index
 
 _SAMPLE = 50
+_NUMBER = re.compile(r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*")
 
 
 def is_single_graph(X: Any) -> bool:
@@ -173,7 +176,21 @@ def read_covariate(name: str, column: Any) -> np.ndarray:
         )
     if any(isinstance(value, list | dict) or np.ndim(value) for value in present[:_SAMPLE]):
         raise ValueError(f"The column {name!r} must hold one number or category in each row.")
+    if not categorical:
+        _warn_if_numbers(name, set(map(category_text, present)))
     return np.array(["" if v is None else category_text(v) for v in values], str)[:, None]
+
+
+def _warn_if_numbers(name: str, texts: set[str]) -> None:
+    # One stray cell makes a CSV reader keep a whole column of numbers as strings.
+    others = {text for text in texts if not _NUMBER.fullmatch(text)}
+    if 0 < 2 * len(others) < len(texts):
+        warnings.warn(
+            f"The column {name!r} is read as categories, although it holds mostly numbers, "
+            f"beside {min(others)!r}. Convert it to numbers, or to the dtype 'category'.",
+            UserWarning,
+            stacklevel=2,
+        )
 
 
 def take_covariate(name: str, values: np.ndarray, rows: Index) -> np.ndarray:

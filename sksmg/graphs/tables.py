@@ -89,8 +89,8 @@ def from_tables(
     graph.node_ids = np.array(ids) if {type(node) for node in ids} == {int} else object_array(ids)
     if features is not None:
         graph.x = _feature_matrix(node_columns, features, len(ids))
-    for name in {"weight", "edge_weight"} & set(edge_columns):
-        edge_columns[name] = _weights(edge_columns[name], name)
+    if (name := _find(edge_columns, "edge_weight", "weight")) is not None:
+        edge_columns = {"edge_weight": _weights(edge_columns.pop(name), name)} | edge_columns
     edge_columns[pyg.EDGE_ROW] = np.arange(len(starts))
     pyg.attach_columns(graph, node_columns, {k: v[rows] for k, v in edge_columns.items()})
     return graph
@@ -130,9 +130,15 @@ def _column(columns: dict[Any, np.ndarray], name: Any, table: str) -> np.ndarray
     return columns[name]
 
 
+def _find(columns: dict[Any, np.ndarray], *usual: str) -> Any:
+    """The column with one of the usual names, also as Gephi and spreadsheets write it."""
+    loose = {str(name).strip().lower(): name for name in columns}
+    return next((name if name in columns else loose[name] for name in usual if name in loose), None)
+
+
 def _pop_ends(columns: dict[Any, np.ndarray], source: Any, target: Any) -> tuple[list, list]:
     names = [
-        default if name is None and default in columns else name
+        _find(columns, default) if name is None else name
         for name, default in ((source, "source"), (target, "target"))
     ]
     if names == [None, None]:
@@ -150,7 +156,7 @@ def _pop_ends(columns: dict[Any, np.ndarray], source: Any, target: Any) -> tuple
 def _pop_ids(columns: dict[Any, np.ndarray], table: Any, name: Any) -> list[Any]:
     index = table.index if hasattr(table, "iloc") else None
     if name is None:
-        name = next((known for known in ("id", "node_id") if known in columns), None)
+        name = _find(columns, "id", "node_id")
     if index is not None and name not in columns:
         holds_ids = index.name is not None or index.dtype.kind not in "iu" or not columns
         if holds_ids and name in (None, index.name):

@@ -173,3 +173,5 @@ def test_bad_covariates_are_named(assays):
         pack(assays.assign(day=pd.Timestamp("2020-01-01")))
     with pytest.raises(ValueError, match=r"'age' mixes numbers .* .'old'"):
         pack(assays.assign(age=[1.5, 2, "old", 4]))
+    with pytest.warns(UserWarning, match="'age' is read as categories.*'#DIV/0!'"):
+        pack(assays.assign(age=["1.5", "2", "#DIV/0!", "4"]))

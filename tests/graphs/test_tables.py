@@ -65,6 +65,7 @@ def test_the_columns_of_ids_can_be_named_or_found(calls, people):
     for graph in (
         from_tables(renamed, people.set_index("id")),
         from_tables(renamed, people.rename(columns={"id": "name"})),
+        from_tables(calls.rename(columns=str.title).iloc[:, ::-1], people.iloc[:, ::-1]),
         from_tables(calls.to_dict("list"), people.astype({"id": "category"})),
         from_tables(
             renamed.iloc[:, ::-1], people.set_index("id"), source="from", target="to", node_id="id"

@@ -46,7 +46,8 @@ def _reorders(labels: Any, index: Any) -> bool:
 
 def _split(graph: Any) -> tuple[Any, Any]:
     """The adjacency and the features. Labelled axes follow the order of the adjacency's rows."""
-    matrix, features = graph if is_pair(graph) else (graph, None)
+    pair: Any = graph if is_pair(graph) else (graph, None)
+    matrix, features = pair
     if _is_frame(matrix):
         if _reorders(matrix.columns, matrix.index):
             matrix = matrix[matrix.index]
@@ -127,9 +128,8 @@ def _like(original: Any, array: Any, rows: Any = slice(None), columns: Any = sli
         return type(original)(array)
     if isinstance(original, torch.Tensor) and original.layout != torch.strided:
         coo = sparse.coo_array(array)
-        tensor = torch.sparse_coo_tensor(
-            np.stack(coo.coords), coo.data, coo.shape, check_invariants=True
-        )
+        index = torch.from_numpy(np.stack(coo.coords))
+        tensor = torch.sparse_coo_tensor(index, coo.data, coo.shape, check_invariants=True)
         tensor = tensor.coalesce().to(original.device, original.dtype)
         return tensor.to_sparse(layout=original.layout)
     if isinstance(original, torch.Tensor):

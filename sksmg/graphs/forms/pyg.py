@@ -86,8 +86,7 @@ def _edge_index(fields: dict[str, Any]) -> np.ndarray:
 def _length(value: Any) -> int | None:
     if isinstance(value, list | tuple):
         return len(value)
-    shape = getattr(value, "shape", ())
-    return shape[0] if len(shape) else None
+    return next(iter(getattr(value, "shape", ())), None)
 
 
 def _num_nodes(fields: dict[str, Any], index: np.ndarray) -> int:

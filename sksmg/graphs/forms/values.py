@@ -51,7 +51,7 @@ def as_array(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return _from_items(value)
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        return value.astype(float).filled(np.nan)
+        return np.ma.filled(value.astype(float), np.nan)
     if is_instance(value, "pandas", "DataFrame") and all(d.kind in "biuf" for d in value.dtypes):
         whole = all(dtype.kind in "iu" for dtype in value.dtypes) and not value.isna().any().any()
         return value.to_numpy(np.int64) if whole else value.to_numpy(float, na_value=np.nan)
