@@ -85,6 +85,9 @@ class GraphEstimator(SavedState, BaseEstimator, metaclass=ABCMeta):
         "on_invalid": [StrOptions({"raise", "nan"})],
     }
 
+    # Groups that are routed to a splitter also keep the early-stopping split apart.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
     hidden_channels: int
     num_layers: int
     dropout: float
@@ -108,6 +111,10 @@ class GraphEstimator(SavedState, BaseEstimator, metaclass=ABCMeta):
     precision: str = "float32"
     checkpoint: Any = None
     on_invalid: str = "raise"
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's arguments as they are: it passes its `locals()`."""
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
 
     @abstractmethod
     def _learn_target(self, y: np.ndarray, measured: np.ndarray, used: Index) -> Target:
@@ -322,7 +329,9 @@ class GraphEstimator(SavedState, BaseEstimator, metaclass=ABCMeta):
     def _scorer(self, valid: Task | None) -> OutputScorer | None:
         if valid is None or self.scoring == "loss":
             return None
-        return OutputScorer(self.scoring, self._target, valid.y, valid.measured, valid.sample_weight)
+        return OutputScorer(
+            self.scoring, self._target, valid.y, valid.measured, valid.sample_weight
+        )
 
     def _new_network(self, seed: int) -> Network:
         settings = {name: value for name, value in self._settings.items() if name != "asked"}

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from sksmg.graphs.columns import look_up
-from sksmg.graphs.packed import Index, Values
+from sksmg.graphs.packed import Index, Values, pointers
 from sksmg.graphs.topology import Topology
 
 DEPTH = 3
@@ -66,8 +66,15 @@ def learn_vocabulary(colours: np.ndarray, graph_of_node: Index) -> np.ndarray:
     return np.sort(distinct[commonest[n_graphs[commonest] >= MIN_GRAPHS]])
 
 
-def indicators(colours: np.ndarray, vocabulary: np.ndarray) -> sparse.csr_array:
+def number(colours: np.ndarray, vocabulary: np.ndarray) -> Index:
+    """Each colour's place in the vocabulary, from 1. An unknown colour is 0."""
     position, known = look_up(vocabulary, colours.ravel())
-    ptr = np.concatenate([[0], np.cumsum(known)[DEPTH - 1 :: DEPTH]])
+    return np.where(known, position + 1, 0).reshape(colours.shape)
+
+
+def indicators(numbers: Index, count: int) -> sparse.csr_array:
+    """(nodes, count): a 1 for each known colour of each node."""
+    known = (numbers > 0) & (numbers <= count)
+    ptr = pointers(known.sum(axis=1))
     ones = np.ones(ptr[-1], dtype=np.float32)
-    return sparse.csr_array((ones, position[known], ptr), shape=(len(colours), len(vocabulary)))
+    return sparse.csr_array((ones, numbers[known] - 1, ptr), shape=(len(numbers), count))

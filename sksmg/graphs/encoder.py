@@ -20,7 +20,7 @@ from sksmg.graphs.encoding import STRUCTURAL, Encoding, Options, Plan
 from sksmg.graphs.inputs import as_input
 from sksmg.graphs.packed import Index, PackedGraphs, Selection
 from sksmg.graphs.saved import SavedState
-from sksmg.graphs.view import NodeView
+from sksmg.graphs.view import NodeView, as_view
 
 Names = Sequence[str] | str
 
@@ -112,23 +112,24 @@ class GraphEncoder(GraphOutputMixin, SavedState, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the kinds, vocabularies and scales from a list of graphs or a `nodes()` view."""
-        self._learn(_pack(X, self._selection(), warn_unused=True))
+        self._learn(_pack(_read(X), self._selection(), warn_unused=True))
         return self
 
     def transform(self, X: Any) -> Any:
         """Return PyG graphs marked as encoded, to which estimators add nothing.
 
-        Their `x` is a sparse tensor if it has wide one-hot columns. A `nodes()` view gives a
+        Their `x` is a sparse tensor if it has wide, mostly empty columns. WL colours are not in
+        `x`: `node_type` numbers them from 1, with 0 for an unknown one. A `nodes()` view gives a
         view, and a DataFrame with covariates keeps them.
         """
         check_is_fitted(self)
-        X = X if isinstance(X, NodeView) else as_input(X)
+        X = _read(X, self._plan["covariates"])
         graphs = _pack(X, self._fitted_selection())
         return _unpack(X, Encoding(graphs, np.arange(len(graphs)), self._plan))
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """`fit` and `transform` in one pass."""
-        X = X if isinstance(X, NodeView) else as_input(X)
+        X = _read(X)
         return _unpack(X, self._learn(_pack(X, self._selection(), warn_unused=True)))
 
     def __sklearn_tags__(self) -> Tags:
@@ -180,10 +181,15 @@ def _names(names: Names) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
 
 
+def _read(X: Any, covariates: Any = ()) -> Any:
+    view = as_view(X)
+    return as_input(X, covariates=covariates) if view is None else view
+
+
 def _pack(X: Any, selection: Selection, *, warn_unused: bool = False) -> PackedGraphs:
     if isinstance(X, NodeView):
         return X.pack(selection, warn_unused=warn_unused)
-    return as_input(X).pack(None, selection, warn_unused=warn_unused)
+    return X.pack(None, selection, warn_unused=warn_unused)
 
 
 def _unpack(X: Any, encoding: Encoding) -> Any:
@@ -192,7 +198,7 @@ def _unpack(X: Any, encoding: Encoding) -> Any:
     packed = encoding.graphs
     dense, wide = encoding.node_features()
     x = dense if wide is None else sparse.hstack([sparse.csr_array(dense), wide], format="csr")
-    edge_attr = encoding.edge_features()
+    edge_attr, colours = encoding.edge_features(), encoding.colours
     # Self-loops are kept so that edges stay in line with the input's, though no layer reads them.
     weight = np.ones(packed.num_edges, dtype=np.float32)
     weight[encoding.topology.order] = encoding.weights()
@@ -204,6 +210,7 @@ def _unpack(X: Any, encoding: Encoding) -> Any:
         graphs.append(
             Data(
                 x=_tensor(x[slice(*nodes)]),
+                node_type=None if colours is None else _tensor(colours[slice(*nodes)]),
                 edge_index=torch.tensor(ends, dtype=torch.long),
                 edge_attr=None if edge_attr is None else _tensor(edge_attr[own]),
                 edge_weight=_tensor(weight[own]) if weighted else None,

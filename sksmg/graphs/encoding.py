@@ -56,6 +56,9 @@ class Encoding:
             plan["structural"] = self._choose_structural(options)
             plan["weights"] = self._learn_weights(options)
         self.nodes += self._structure()
+        self.colours = self._colours()
+        if options is not None:
+            plan["n_colours"] = 0 if self.colours is None else int(self.colours.max(initial=0))
 
     def node_features(self) -> tuple[np.ndarray, sparse.csr_array | None]:
         """The dense and the sparse columns. Nodes with no features at all get a single 1."""
@@ -86,11 +89,16 @@ class Encoding:
         return weights
 
     def store(self) -> EncodedGraphs:
+        """The graphs as tensors. The WL colours are the last sparse columns."""
         topology, node_ptr = self.topology, np.asarray(self.graphs.node_ptr, dtype=np.int64)
         matrix = topology.matrix
         scaled = sparse.csr_array((self.weights(), matrix.indices, matrix.indptr), matrix.shape)
         adjacency = Csr.from_scipy(scaled, symmetric=topology.symmetric)
         dense, wide = self.node_features()
+        if count := self.plan["n_colours"]:
+            numbers = np.zeros((len(dense), 0), int) if self.colours is None else self.colours
+            block = colours.indicators(numbers, count)
+            wide = block if wide is None else sparse.hstack([wide, block], format="csr")
         edge_attr, covariates = self.edge_features(), _joined(self.covariates)
         whole = GraphBatch(
             Features(torch.from_numpy(dense), None if wide is None else Csr.from_scipy(wide)),
@@ -104,6 +112,8 @@ class Encoding:
 
     def _attributes(self, group: str, ptr: Index) -> Blocks:
         given: dict[str, Values] = getattr(self.graphs, group)
+        if self.graphs.encoded:
+            given = {name: values for name, values in given.items() if name != "node_type"}
         if self.options is not None:
             self.plan[group] = {
                 name: self._learn(group, name, values, self.options)
@@ -165,7 +175,6 @@ class Encoding:
         codes = self.plan["structure"]
         for name in self.plan["structural"]:
             if name == "wl":
-                blocks.append(self._colours())
                 continue
             values = structure.FEATURES[name](self.topology)
             if self.options is not None:
@@ -174,14 +183,18 @@ class Encoding:
             blocks += apply_code(values, codes[name])
         return blocks
 
-    def _colours(self) -> tuple[Values, np.ndarray]:
+    def _colours(self) -> Index | None:
+        """(nodes, rounds): the numbers of the WL colours, which encoded graphs bring along."""
         graphs, topology = self.graphs, self.topology
+        if graphs.encoded and "node_type" in graphs.nodes:
+            return np.asarray(graphs.nodes["node_type"])
+        if "wl" not in self.plan["structural"]:
+            return None
         edge_hash = colours.hash_rows(self.edges, graphs.num_edges) if self.edges else None
         found = colours.refine(topology, colours.hash_rows(self.nodes, graphs.num_nodes), edge_hash)
         if self.options is not None:
             self.plan["colours"] = colours.learn_vocabulary(found, topology.graph_of_node)
-        block = colours.indicators(found, self.plan["colours"])
-        return block, np.ones(block.shape[1], dtype=bool)
+        return colours.number(found, self.plan["colours"])
 
 
 def _joined(blocks: Blocks) -> np.ndarray | None:

@@ -1,27 +1,49 @@
 """The estimators' default soft-mask layer."""
-import torch
+
 from torch import Tensor, nn
 
 from sksmg.graphs.csr import Csr
-from sksmg.nn.embedding import Embedded
-from sksmg.nn.randomness import Linear, dropout
+from sksmg.nn.embedding import Embedded, linear_of_pair
+from sksmg.nn.randomness import Linear
 from sksmg.nn.smg_conv import MaskedConv, masked
 from sksmg.nn.sparse import neighbour_sum
 
-X = {}
 
 class ResidualSMGConv(MaskedConv):
+    """A soft-mask layer with normalisation, a second linear map and a residual::
+
+        a_v  = Σ_{u∈N(v)} w_uv g_uv ⊙ m_u ⊙ h_u
+        h'_v = m_v ⊙ ( h_v + V ReLU( LayerNorm( W [ h_v ‖ a_v ] ) ) )
+
+    All that it adds to `SMGConv` acts on one node at a time and inside that node's own mask. So
+    a node with mask 0 still outputs 0 and sends nothing, and Lemma 3.1 holds.
+
+    Parameters
+    ----------
+    channels : int
+        The width of the input and the output.
+    edge_dim : int, default=0
+        The width of the edge features, if there are any.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sksmg.nn import ResidualSMGConv
+    >>> edge_index = torch.tensor([[0, 1], [1, 2]])
+    >>> h = ResidualSMGConv(4)(torch.ones(3, 4), edge_index, mask=torch.tensor([1.0, 0.0, 1.0]))
+    >>> bool(h[1].any())
+    False
+    """
+
     def __init__(self, channels: int, edge_dim: int = 0) -> None:
         super().__init__(channels, edge_dim)
-        wide = int(channels * X.get("wide", 1))
-        self.W = Linear(2 * channels, wide)
-        self.norm = nn.BatchNorm1d(wide) if X.get("bn") else nn.LayerNorm(wide)
-        self.out = Linear(wide, channels) if X.get("mlp", 1) else nn.Identity()
+        self.W = Linear(2 * channels, channels)
+        self.norm = nn.LayerNorm(channels)
+        self.V = Linear(channels, channels)
 
     def _update(
         self, h: Tensor | Embedded, adjacency: Csr, m: Tensor | None, gate: Tensor | None
     ) -> Tensor:
-        assert isinstance(h, Tensor)
-        around = neighbour_sum(adjacency, masked(h, m), gate)
-        update = self.out(self.norm(self.W(torch.cat([h, around], dim=1))).relu_())
-        return masked(h + dropout(update, X.get("ldrop", 0), self.training), m)
+        assert isinstance(h, Tensor)  # the residual needs h itself, so nothing is folded
+        a = neighbour_sum(adjacency, masked(h, m), gate)
+        return masked(self.V(self.norm(linear_of_pair(h, a, self.W)).relu_()).add_(h), m)

@@ -1,6 +1,8 @@
 """The whole soft-mask network: embedding, masked layers, readout and head."""
 
+import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,12 +11,19 @@ from torch.nn import functional
 from sksmg.graphs.batch import Features, GraphBatch
 from sksmg.graphs.csr import Csr
 from sksmg.nn.embedding import Embedded, Embedding
-from sksmg.nn.randomness import Dropout, Linear, uniform_like, current_generator, dropout
-from sksmg.nn.residual_conv import ResidualSMGConv, X
+from sksmg.nn.randomness import Dropout, Linear, dropout
+from sksmg.nn.residual_conv import ResidualSMGConv
 from sksmg.nn.smg_conv import SMGConv, masked
 from sksmg.nn.soft_mask import SoftMask
 from sksmg.nn.sparse import as_adjacency, as_pooling, sparse_matmul
-from sksmg.nn.step import Network, Step
+from sksmg.nn.step import Network
+
+# The residual architecture's mask network is narrow, and its masks start nearly open.
+MASK_CHANNELS = 16
+MASK_BIAS = 2.0
+# In training, the chance that a node loses one WL colour, and that a graph loses them all.
+COLOUR_DROPOUT = 0.5
+GRAPH_COLOUR_DROPOUT = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,10 +33,42 @@ class Trace:
     output: Tensor  # (graphs, out_channels)
     graph_vectors: Tensor  # (graphs, channels), or layers × channels with jumping knowledge
     node_embeddings: Tensor  # h^K, (nodes, channels)
-    masks: list[Tensor]  # per layer, (nodes, 1) or (nodes, channels); empty without masks
+    masks: list[Tensor]  # per layer, (nodes, 1) or (nodes, channels)
 
 
 class SoftMaskGNN(Network):
+    """A soft-mask GNN from node features to one output per graph.
+
+    `h⁰` is a linear embedding of the features, and `m⁰ = 1`. Layer k computes its masks `m^k`
+    from `m^(k-1) ⊙ h^(k-1)` with a `SoftMask`, and `h^k` with an `SMGConv` or `ResidualSMGConv`.
+    A graph's vector is the sum of `h^K` over its nodes, and a two-layer head follows.
+
+    Parameters
+    ----------
+    in_channels, hidden_channels, num_layers, out_channels : int
+    mask : {"node", "channel"} or None, default="node"
+        A mask per node (SMG), per node and channel (M-SMG), or fixed at 1.
+    jumping_knowledge : bool, default=False
+        Concatenate the sums of every layer (-JK).
+    architecture : {"paper", "residual"}, default="paper"
+        "residual" is the estimators' default network.
+    edge_dim, covariate_dim : int, default=0
+        The widths of the edge features and of the per-graph covariates.
+    dropout : float, default=0.0
+        In the head.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sksmg.nn import SoftMaskGNN
+    >>> x, edge_index = torch.ones(4, 3), torch.tensor([[0, 2], [1, 3]])
+    >>> network = SoftMaskGNN(3, 16, 2, 5)
+    >>> network(x, edge_index, batch=torch.tensor([0, 0, 1, 1])).shape
+    torch.Size([2, 5])
+    >>> network.trace(x, edge_index).masks[0].shape
+    torch.Size([4, 1])
+    """
+
     def __init__(
         self,
         in_channels: int,
@@ -41,114 +82,146 @@ class SoftMaskGNN(Network):
         edge_dim: int = 0,
         covariate_dim: int = 0,
         dropout: float = 0.0,
-        typical_degree: float = 1.0,
-        typical_size: float = 1.0,
     ) -> None:
         super().__init__()
-        self.residual = architecture == "residual"
+        if mask not in ("node", "channel", None) or architecture not in ("paper", "residual"):
+            raise ValueError(
+                "mask must be 'node', 'channel' or None, and architecture 'paper' or 'residual', "
+                f"not {mask!r} and {architecture!r}."
+            )
+        d, residual = hidden_channels, architecture == "residual"
         self.jumping_knowledge = jumping_knowledge
-        self.typical_degree, self.typical_size = typical_degree, typical_size
-        self.foldable = not self.residual and mask != "channel" and not edge_dim
-        d = hidden_channels
+        self._residual = residual
+        self._foldable = not residual and mask != "channel" and not edge_dim
+        self._vector_channels = d * (num_layers if jumping_knowledge else 1)
+        self._message_scale, self._readout_scale, self._n_colours = 1.0, 1.0, 0
         self.embedding = Embedding(in_channels, d)
-        conv = ResidualSMGConv if self.residual else SMGConv
+        conv = ResidualSMGConv if residual else SMGConv
         self.convs = nn.ModuleList(conv(d, edge_dim) for _ in range(num_layers))
-        self.soft_masks = nn.ModuleList(
-            SoftMask(d, X.get("mw", 16) if self.residual else d, d if mask == "channel" else 1)
+        soft_masks = [
+            SoftMask(d, MASK_CHANNELS if residual else d, d if mask == "channel" else 1)
             for _ in range(num_layers if mask else 0)
-        )
-        if self.residual:
-            for soft_mask in self.soft_masks:
-                nn.init.constant_(soft_mask.out.bias, 2.0)
-            nd = X["nd"]
-            with torch.no_grad():
-                self.embedding.weight.mul_((in_channels / max(nd, 16)) ** 0.5 * X.get("emb", 2))
-                if nd > 0:
-                    self.embedding.weight[nd:] *= X.get("wlinit", 0)
-        width = d * (num_layers if jumping_knowledge else 1)
-        width = width * (2 if self.residual and X.get("both", 1) else 1) + covariate_dim
-        hw = X.get("hw", 2) * d if self.residual else d
+        ]
+        for soft_mask in soft_masks if residual else ():
+            nn.init.constant_(soft_mask.out.bias, MASK_BIAS)
+        self.soft_masks = nn.ModuleList(soft_masks)
+        views = 2 if residual else 1
         self.head = nn.Sequential(
-            Linear(width, hw), nn.ReLU(), Dropout(dropout), Linear(hw, out_channels)
+            Linear(views * self._vector_channels + covariate_dim, views * d),
+            nn.ReLU(),
+            Dropout(dropout),
+            Linear(views * d, out_channels),
         )
+
+    @torch.no_grad()
+    def _adapt(
+        self, message_scale: float, readout_scale: float, dense_channels: int, n_colours: int
+    ) -> None:
+        """Fit the constants of a new network to the data. Constant factors are zero-invariant."""
+        self._message_scale, self._readout_scale = message_scale, readout_scale
+        self._n_colours = n_colours
+        weight = self.embedding.weight
+        # Few of the sparse columns are set on any one node, so they do not count as fan-in.
+        weight *= 2 * math.sqrt(len(weight) / max(dense_channels, 16))
+        # A colour starts out as an unknown one does: it adds nothing.
+        weight[len(weight) - n_colours :] = 0
+
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        batch: Tensor | None = None,
+        edge_weight: Tensor | None = None,
+        edge_attr: Tensor | None = None,
+        **options: Any,
+    ) -> Tensor:
+        """The outputs, of shape (graphs, out_channels). It takes the arguments of `trace`."""
+        return self.trace(x, edge_index, batch, edge_weight, edge_attr, **options).output
 
     def trace(
         self,
-        x: Tensor | Features,
-        edge_index: Tensor | Csr,
-        batch: Tensor | Csr | None = None,
+        x: Tensor,
+        edge_index: Tensor,
+        batch: Tensor | None = None,
         edge_weight: Tensor | None = None,
         edge_attr: Tensor | None = None,
         *,
-        masks: Tensor | None = None,
+        masks: Any = None,
         covariates: Tensor | None = None,
         num_graphs: int | None = None,
     ) -> Trace:
-        adjacency, edge_attr = as_adjacency(edge_index, len(x), edge_weight, edge_attr)
-        pooling = as_pooling(batch, x if isinstance(x, Tensor) else x.dense, num_graphs)
-        if self.typical_degree != 1:
-            value = adjacency.value
-            if value is None:
-                value = torch.ones(len(adjacency.index), device=adjacency.index.device)
-            adjacency = replace(adjacency, value=value / self.typical_degree)
-        if self.training and self.residual and x.sparse is not None and X.get("wldrop"):
-            sp = x.sparse
-            v = torch.ones(len(sp.index)) if sp.value is None else sp.value
-            if X.get("wlcol"):
-                v = v * dropout(torch.ones(sp.n_columns), X["wldrop"], True)[sp.index]
-            else:
-                v = dropout(v, X["wldrop"], True)
-            x = Features(x.dense, replace(sp, value=v))
-        h = z = self.embedding.folded(x) if self.foldable else self.embedding(x)
-        if self.residual:
-            h = z = dropout(h, X.get("idrop", 0), self.training)
-        used, sums = [], []
-        for k, conv in enumerate(self.convs):
-            m = None
-            if masks is not None:
-                m = masks[k] if masks[k].dim() == 2 else masks[k].unsqueeze(1)
-            elif self.soft_masks:
-                logits = self.soft_masks[k]._logits(z, adjacency)
-                if self.training and self.residual and X.get("noise"):
-                    self.clean.append(logits)
-                    logits = logits + X["noise"] * torch.logit(uniform_like(logits), eps=1e-6)
-                m = logits.sigmoid()
-            h = conv(h, adjacency, m, edge_attr=edge_attr)
-            last = k == len(self.convs) - 1
-            if not last:
-                z = masked(h, m)
-            if last or self.jumping_knowledge:
-                sums.append(sparse_matmul(pooling, h))
-            used += [] if m is None else [m]
-        vectors = torch.cat(sums, dim=1)
-        parts = [vectors / self.typical_size]
-        if self.residual and X.get("both", 1):
-            parts.append(functional.layer_norm(parts[0], vectors.shape[1:]) * X.get("lnw", 1))
-        if covariates is not None:
-            parts.append(covariates)
-        return Trace(self.head(torch.cat(parts, dim=1)), vectors, h, used)
+        """Run the network, and keep what it computed on the way.
 
-    def _trace(self, batch: GraphBatch, masks: Tensor | None = None) -> Trace:
-        return self.trace(
-            batch.x,
-            batch.adjacency,
-            batch.pooling(),
-            edge_attr=batch.edge_attr,
-            masks=masks,
-            covariates=batch.covariates,
-        )
+        Parameters
+        ----------
+        x, edge_index, batch, edge_weight, edge_attr : Tensor
+            As in PyG.
+        masks : sequence of Tensor, default=None
+            For each layer, (nodes,) or (nodes, channels), in place of the learned masks.
+        covariates : Tensor of shape (graphs, covariate_dim), default=None
+        num_graphs : int, default=None
+            Needed only if the last graphs have no nodes.
+
+        Returns
+        -------
+        trace : Trace
+            With `output`, `graph_vectors`, `node_embeddings` and a list of `masks`.
+        """
+        adjacency, edge_attr = as_adjacency(edge_index, len(x), edge_weight, edge_attr)
+        pooling = as_pooling(batch, x, num_graphs)
+        return self._run(self._embed(x, masks), adjacency, edge_attr, pooling, covariates, masks)
+
+    def _trace(self, batch: GraphBatch, masks: Any = None) -> Trace:
+        x, pooling = batch.x, batch.pooling()
+        if self.training and self._n_colours:
+            x = self._drop_colours(x, pooling)
+        h = self._embed(x, masks)
+        return self._run(h, batch.adjacency, batch.edge_attr, pooling, batch.covariates, masks)
 
     def _outputs(self, batch: GraphBatch) -> Tensor:
         return self._trace(batch).output
 
-    def _training_loss(self, batch, step):
-        self.clean = []
-        out = self._outputs(batch)
-        loss = step.loss(out)
-        if X.get("kl") and self.clean:
-            lg = torch.cat(self.clean, 1)
-            r = torch.tensor(X.get("prior", 0.7))
-            p = lg.sigmoid()
-            kl = p * (functional.logsigmoid(lg) - r.log()) + (1 - p) * (functional.logsigmoid(-lg) - (1 - r).log())
-            loss = loss + X["kl"] * kl.mean()
-        return loss, out
+    def _embed(self, x: Tensor | Features, masks: Any) -> Tensor | Embedded:
+        return self.embedding.folded(x) if self._foldable and masks is None else self.embedding(x)
+
+    def _drop_colours(self, x: Features, pooling: Csr) -> Features:
+        """Colours make memorising easy. Dropping them also teaches the layers to do without."""
+        wide = x.sparse
+        assert wide is not None
+        keep = dropout(x.dense.new_ones(len(wide.index)), COLOUR_DROPOUT, True)
+        graphs = dropout(x.dense.new_ones(pooling.n_rows), GRAPH_COLOUR_DROPOUT, True) > 0
+        keep *= graphs.index_select(0, pooling.row).index_select(0, wide.row)
+        keep = torch.where(wide.index >= wide.n_columns - self._n_colours, keep, 1.0)
+        return replace(x, sparse=replace(wide, value=masked(keep, wide.value)))
+
+    def _run(
+        self,
+        h: Any,
+        adjacency: Csr,
+        edge_attr: Tensor | None,
+        pooling: Csr,
+        covariates: Tensor | None,
+        masks: Any = None,
+    ) -> Trace:
+        if masks is not None and len(masks) != len(self.convs):
+            raise ValueError(f"masks must hold {len(self.convs)} layers, not {len(masks)}.")
+        if self._message_scale != 1:
+            scale = self.embedding.bias.new_full(adjacency.index.shape, self._message_scale)
+            adjacency = replace(adjacency, value=masked(scale, adjacency.value))
+        m, used, sums = None, [], []
+        for k, conv in enumerate(self.convs):
+            if masks is not None:
+                m = masks[k] if masks[k].dim() == 2 else masks[k].unsqueeze(1)
+            elif self.soft_masks:
+                m = self.soft_masks[k]._logits(masked(h, m), adjacency).sigmoid()
+            h = conv(h, adjacency, m, edge_attr=edge_attr)
+            used.append(h.new_ones(len(h), 1) if m is None else m)
+            if self.jumping_knowledge or k == len(self.convs) - 1:
+                sums.append(sparse_matmul(pooling, h))
+        vectors = torch.cat(sums, dim=1)
+        views = [vectors * self._readout_scale]
+        if self._residual:
+            # The sum serves what grows with a graph, and its normalised form what does not.
+            views.append(functional.layer_norm(views[0], vectors.shape[1:]))
+        views += [] if covariates is None else [covariates]
+        return Trace(self.head(torch.cat(views, dim=1)), vectors, h, used)

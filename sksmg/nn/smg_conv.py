@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from sksmg.graphs.csr import Csr
-from sksmg.nn.embedding import Embedded, linear
+from sksmg.nn.embedding import Embedded, linear, linear_of_pair
 from sksmg.nn.randomness import Linear
 from sksmg.nn.sparse import as_adjacency, neighbour_sum
 
@@ -11,8 +11,8 @@ from sksmg.nn.sparse import as_adjacency, neighbour_sum
 class MaskedConv(nn.Module):
     """What the soft-mask layers share: the call, and the gate that edge features set.
 
-    The gate `g_uv = 1 + G e_uv` multiplies the message. Added to it, edge features would leave a
-    message where `h_u` is zero, and Lemma 3.1 would fail.
+    The gate `g_uv = G e_uv + b`, which starts near 1, multiplies the message. Added to it, edge
+    features would leave a message where `h_u` is zero, and Lemma 3.1 would fail.
     """
 
     def __init__(self, channels: int, edge_dim: int) -> None:
@@ -74,13 +74,13 @@ class SMGConv(MaskedConv):
     def _update(
         self, h: Tensor | Embedded, adjacency: Csr, m: Tensor | None, gate: Tensor | None
     ) -> Tensor:
-        W_own, W_around = self.W.weight.chunk(2, dim=1)
         if isinstance(h, Tensor):
-            around = linear(neighbour_sum(adjacency, masked(h, m), gate), W_around)
+            total = linear_of_pair(h, neighbour_sum(adjacency, masked(h, m), gate), self.W)
         else:
             # A mask per node commutes with W, which can then be folded into the embedding.
-            around = neighbour_sum(adjacency, masked(linear(h, W_around), m))
-        return masked(linear(h, W_own) + around, m).relu_()
+            own, sent = (linear(h, half) for half in self.W.weight.chunk(2, dim=1))
+            total = own.add_(neighbour_sum(adjacency, masked(sent, m)))
+        return masked(total, m).relu_()
 
 
 def masked(h: Tensor, m: Tensor | None) -> Tensor:

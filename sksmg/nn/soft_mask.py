@@ -1,10 +1,9 @@
 """The network that computes a layer's masks."""
 
-import torch
 from torch import Tensor, nn
 
 from sksmg.graphs.csr import Csr
-from sksmg.nn.embedding import Embedded, linear
+from sksmg.nn.embedding import Embedded, linear, linear_of_pair
 from sksmg.nn.randomness import Linear
 from sksmg.nn.sparse import as_adjacency, neighbour_sum
 
@@ -49,4 +48,4 @@ class SoftMask(nn.Module):
     def _logits(self, z: Tensor | Embedded, adjacency: Csr) -> Tensor:
         own = linear(z, self.L1.weight, self.L1.bias)
         around = neighbour_sum(adjacency, linear(z, self.L2.weight, self.L2.bias))
-        return self.out(self.hidden(torch.cat([own, around], dim=1).relu_()).relu_())
+        return self.out(linear_of_pair(own.relu_(), around.relu_(), self.hidden).relu_())

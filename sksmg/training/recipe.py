@@ -40,4 +40,6 @@ class Labelled:
         return len(self.positions)
 
     def take(self, rows: Index) -> Labelled:
-        return replace(self, positions=self.positions[rows], y=self.y[rows], weight=self.weight[rows])
+        return replace(
+            self, positions=self.positions[rows], y=self.y[rows], weight=self.weight[rows]
+        )

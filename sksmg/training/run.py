@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from sksmg.nn.step import Network
@@ -71,6 +72,14 @@ class Run:
         module.zero_grad()
         rows = [{name: v for name, v in row.items() if name != "batches"} for row in net.history]
         return module.cpu().eval(), rows, best.state.get("epoch", len(rows))
+
+    @torch.no_grad()
+    def validation_outputs(self, module: Network) -> np.ndarray:
+        assert self.valid is not None
+        batches = self.valid.samples.in_order(self.valid.positions, None, self.device)
+        outputs = [module.to(self.device)._outputs(batch).cpu() for batch, _ in batches]
+        module.cpu()
+        return torch.cat(outputs).numpy()
 
     def _on_device(self) -> tuple[Labelled, Labelled | None]:
         samples, valid = self.train.samples.to(self.device), self.valid

@@ -35,6 +35,7 @@ class Shape:
     covariate_dim: int
     nodes_per_graph: float
     degree: float  # the mean over nodes of the total size of the incoming weights
+    graphs: GraphBatch  # the training graphs, or a sample of them, for any other statistic
 
     @classmethod
     def of(cls, graphs: GraphBatch) -> Shape:
@@ -47,6 +48,7 @@ class Shape:
             0 if graphs.covariates is None else graphs.covariates.shape[1],
             n_nodes / len(graphs),
             float(total) / n_nodes,
+            graphs,
         )
 
 
@@ -149,9 +151,10 @@ class StreamedSamples(Samples):
                 yield batch, chunk[local]
 
     def digest(self) -> str:
-        selection = self.encoder._fitted_selection()
-        chunks = cut(self.rows, self.chunk)
-        return str(joblib.hash([joblib.hash(self.source.pack(c, selection)) for c in chunks]))
+        # A store's hash covers the digest of its contents, so nothing has to be read.
+        if self.source.on_disk:
+            return str(joblib.hash((self.source, self.rows)))
+        return self.load(np.arange(len(self))).digest()
 
 
 def spread_over(rows: Index, count: int) -> Index:

@@ -1,0 +1,5 @@
+"""Explanations, and measures of how good they are."""
+
+from sksmg.explain.explanation import Explanation
+
+__all__ = ["Explanation"]
