@@ -18,7 +18,8 @@ from sksmg.graphs.packed import Index
 from sksmg.nn.smg import SoftMaskGNN
 from sksmg.training.devices import naming_batch_size
 from sksmg.training.recipe import Recipe
-from sksmg.training.samples import Shape
+from sksmg.training.samples import Samples, Shape
+from sksmg.training.twin_samples import merging_twins
 
 VARIANTS = ("SMG", "SMG-JK", "M-SMG", "M-SMG-JK")
 
@@ -94,6 +95,12 @@ class SoftMaskEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Graph
         if settings["profile"] is not None:
             network._adapt(**settings["profile"])
         return network
+
+    def _training_samples(self, source: Any, rows: Index, learn: bool) -> tuple[Samples, Shape]:
+        samples, shape = super()._training_samples(source, rows, learn)
+        if self.architecture == "paper":
+            samples = merging_twins(samples, n_hops=2 * self.num_layers)
+        return samples, shape
 
     def _recipe(self, shape: Shape, n_samples: int) -> Recipe:
         return smg_defaults.recipe(self.get_params(deep=False), self._target, shape, n_samples)

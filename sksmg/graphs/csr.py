@@ -71,7 +71,17 @@ class Csr:
 
     def transposed(self) -> tuple[Csr, Tensor]:
         """The transpose without values, and for each of its entries the position in this one."""
-        if self._transposed is None:
+        if self._transposed is None and self.index.device.type == "cpu":
+            # SciPy's counting sort is several times faster than a general one.
+            index, ptr = self.index.numpy(), self.ptr.numpy()
+            entries = np.arange(len(index), dtype=index.dtype), index, ptr
+            mirror = sparse.csr_array(entries, shape=(self.n_rows, self.n_columns)).tocsc()
+            ptr_t, index_t, order = (
+                torch.from_numpy(array.astype(index.dtype, copy=False))
+                for array in (mirror.indptr, mirror.indices, mirror.data)
+            )
+            self._transposed = Csr(ptr_t, index_t, None, self.n_rows), order
+        elif self._transposed is None:
             shape = self.n_columns, self.n_rows
             self._transposed = Csr.from_entries(self.index, self.row.to(self.index), None, shape)
         return self._transposed

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from sksmg.graphs.batch import Features
+from sksmg.graphs.csr import Csr
 from sksmg.nn.randomness import current_generator
-from sksmg.nn.sparse import sparse_matmul
+from sksmg.nn.sparse import lift, sparse_matmul
 
 
 def project(x: Tensor | Features, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -33,17 +35,26 @@ class Embedded:
     weight: Tensor
     bias: Tensor
 
-    def __len__(self) -> int:
-        return len(self.x)
+
+@dataclass(frozen=True, slots=True)
+class Lifted:
+    """`lift(h, own)`, not yet spread over the more numerous rows."""
+
+    h: Tensor | Embedded
+    own: Csr | None
 
 
-def linear(h: Tensor | Embedded, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`torch.nn.functional.linear`. On an `Embedded`, the two maps are first made one."""
+Deferred: TypeAlias = Embedded | Lifted
+
+
+def linear(h: Tensor | Deferred, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`torch.nn.functional.linear`, applied to a deferred h where that is the least work."""
     if isinstance(h, Tensor):
         return functional.linear(h, weight, bias)
-    return project(
-        h.x, functional.linear(h.weight, weight), functional.linear(h.bias, weight, bias)
-    )
+    if isinstance(h, Lifted):
+        return lift(linear(h.h, weight, bias), h.own)
+    folded = functional.linear(h.weight, weight), functional.linear(h.bias, weight, bias)
+    return project(h.x, *folded)
 
 
 def linear_of_pair(a: Tensor, b: Tensor, layer: nn.Linear) -> Tensor:

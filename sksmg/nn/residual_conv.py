@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from sksmg.graphs.csr import Csr
-from sksmg.nn.embedding import Embedded, linear_of_pair
+from sksmg.nn.embedding import Deferred, linear_of_pair
 from sksmg.nn.randomness import Linear
 from sksmg.nn.smg_conv import MaskedConv, masked
 from sksmg.nn.sparse import neighbour_sum
@@ -42,8 +42,13 @@ class ResidualSMGConv(MaskedConv):
         self.V = Linear(channels, channels)
 
     def _update(
-        self, h: Tensor | Embedded, adjacency: Csr, m: Tensor | None, gate: Tensor | None
+        self,
+        h: Tensor | Deferred,
+        m: Tensor | None,
+        adjacency: Csr,
+        edge_attr: Tensor | None,
+        own: Csr | None = None,
     ) -> Tensor:
-        assert isinstance(h, Tensor)  # the residual needs h itself, so nothing is folded
-        a = neighbour_sum(adjacency, masked(h, m), gate)
+        assert isinstance(h, Tensor) and own is None  # only the paper's layer takes short cuts
+        a = neighbour_sum(adjacency, masked(h, m), self._gate(edge_attr))
         return masked(self.V(self.norm(linear_of_pair(h, a, self.W)).relu_()).add_(h), m)

@@ -10,12 +10,13 @@ from torch.nn import functional
 
 from sksmg.graphs.batch import Features, GraphBatch
 from sksmg.graphs.csr import Csr
-from sksmg.nn.embedding import Embedded, Embedding
+from sksmg.graphs.twins import Hop, TwinBatch
+from sksmg.nn.embedding import Embedded, Embedding, Lifted
 from sksmg.nn.randomness import Dropout, Linear, dropout
 from sksmg.nn.residual_conv import ResidualSMGConv
 from sksmg.nn.smg_conv import SMGConv, masked
 from sksmg.nn.soft_mask import SoftMask
-from sksmg.nn.sparse import as_adjacency, as_pooling, sparse_matmul
+from sksmg.nn.sparse import as_adjacency, as_pooling, lift, sparse_matmul
 from sksmg.nn.step import Network
 
 # The residual architecture's mask network is narrow, and its masks start nearly open.
@@ -178,7 +179,11 @@ class SoftMaskGNN(Network):
         h = self._embed(x, masks)
         return self._run(h, batch.adjacency, batch.edge_attr, pooling, batch.covariates, masks)
 
-    def _outputs(self, batch: GraphBatch) -> Tensor:
+    def _outputs(self, batch: GraphBatch | TwinBatch) -> Tensor:
+        if isinstance(batch, TwinBatch):
+            return self._layers(
+                self._embed(batch.x, None), batch.hops, None, batch.covariates
+            ).output
         return self._trace(batch).output
 
     def _embed(self, x: Tensor | Features, masks: Any) -> Tensor | Embedded:
@@ -208,16 +213,34 @@ class SoftMaskGNN(Network):
         if self._message_scale != 1:
             scale = self.embedding.bias.new_full(adjacency.index.shape, self._message_scale)
             adjacency = replace(adjacency, value=masked(scale, adjacency.value))
+        hops = [Hop(adjacency, None, pooling)] * (2 * len(self.convs))
+        return self._layers(h, hops, edge_attr, covariates, masks)
+
+    def _layers(
+        self,
+        h: Any,
+        hops: list[Hop],
+        edge_attr: Tensor | None,
+        covariates: Tensor | None,
+        masks: Any = None,
+    ) -> Trace:
+        """Each layer takes two hops: one for its masks, and one for its messages."""
         m, used, sums = None, [], []
+        conv: Any
         for k, conv in enumerate(self.convs):
+            first, second = hops[2 * k : 2 * k + 2]
             if masks is not None:
                 m = masks[k] if masks[k].dim() == 2 else masks[k].unsqueeze(1)
             elif self.soft_masks:
-                m = self.soft_masks[k]._logits(masked(h, m), adjacency).sigmoid()
-            h = conv(h, adjacency, m, edge_attr=edge_attr)
+                soft_mask: Any = self.soft_masks[k]
+                m = soft_mask._logits(masked(h, m), first.adjacency, first.own).sigmoid()
+            if first.own is not None:
+                h = Lifted(h, first.own) if self._foldable else lift(h, first.own)
+            h = conv._update(h, m, second.adjacency, edge_attr, second.own)
+            m = m if m is None else lift(m, second.own)
             used.append(h.new_ones(len(h), 1) if m is None else m)
             if self.jumping_knowledge or k == len(self.convs) - 1:
-                sums.append(sparse_matmul(pooling, h))
+                sums.append(sparse_matmul(second.pooling, h))
         vectors = torch.cat(sums, dim=1)
         views = [vectors * self._readout_scale]
         if self._residual:

@@ -3,9 +3,9 @@
 from torch import Tensor, nn
 
 from sksmg.graphs.csr import Csr
-from sksmg.nn.embedding import Embedded, linear, linear_of_pair
+from sksmg.nn.embedding import Deferred, linear, linear_of_pair
 from sksmg.nn.randomness import Linear
-from sksmg.nn.sparse import as_adjacency, neighbour_sum
+from sksmg.nn.sparse import as_adjacency, lift, neighbour_sum
 
 
 class MaskedConv(nn.Module):
@@ -23,7 +23,7 @@ class MaskedConv(nn.Module):
 
     def forward(
         self,
-        x: Tensor | Embedded,
+        x: Tensor,
         edge_index: Tensor | Csr,
         mask: Tensor | None = None,
         edge_weight: Tensor | None = None,
@@ -31,14 +31,22 @@ class MaskedConv(nn.Module):
     ) -> Tensor:
         """The new node vectors. `mask` is (nodes,) or (nodes, channels), and 1 by default."""
         adjacency, edge_attr = as_adjacency(edge_index, len(x), edge_weight, edge_attr)
-        if (self.G is None) != (edge_attr is None):
-            raise ValueError("Pass edge_attr if, and only if, the layer was built with edge_dim.")
         if mask is not None and mask.dim() == 1:
             mask = mask.unsqueeze(1)
-        return self._update(x, adjacency, mask, None if self.G is None else self.G(edge_attr))
+        return self._update(x, mask, adjacency, edge_attr)
+
+    def _gate(self, edge_attr: Tensor | None) -> Tensor | None:
+        if (self.G is None) != (edge_attr is None):
+            raise ValueError("Pass edge_attr if, and only if, the layer was built with edge_dim.")
+        return None if self.G is None else self.G(edge_attr)
 
     def _update(
-        self, h: Tensor | Embedded, adjacency: Csr, m: Tensor | None, gate: Tensor | None
+        self,
+        h: Tensor | Deferred,
+        m: Tensor | None,
+        adjacency: Csr,
+        edge_attr: Tensor | None,
+        own: Csr | None = None,
     ) -> Tensor:
         raise NotImplementedError
 
@@ -72,15 +80,22 @@ class SMGConv(MaskedConv):
         self.W = Linear(2 * channels, channels, bias=False)
 
     def _update(
-        self, h: Tensor | Embedded, adjacency: Csr, m: Tensor | None, gate: Tensor | None
+        self,
+        h: Tensor | Deferred,
+        m: Tensor | None,
+        adjacency: Csr,
+        edge_attr: Tensor | None,
+        own: Csr | None = None,
     ) -> Tensor:
+        gate = self._gate(edge_attr)
         if isinstance(h, Tensor):
-            total = linear_of_pair(h, neighbour_sum(adjacency, masked(h, m), gate), self.W)
+            around = neighbour_sum(adjacency, masked(h, m), gate)
+            total = linear_of_pair(lift(h, own), around, self.W)
         else:
-            # A mask per node commutes with W, which can then be folded into the embedding.
-            own, sent = (linear(h, half) for half in self.W.weight.chunk(2, dim=1))
-            total = own.add_(neighbour_sum(adjacency, masked(sent, m)))
-        return masked(total, m).relu_()
+            # With one mask per node and no gate, W can come first, where h is still small.
+            itself, sent = (linear(h, half) for half in self.W.weight.chunk(2, dim=1))
+            total = lift(itself, own).add_(neighbour_sum(adjacency, masked(sent, m)))
+        return masked(total, None if m is None else lift(m, own)).relu_()
 
 
 def masked(h: Tensor, m: Tensor | None) -> Tensor:

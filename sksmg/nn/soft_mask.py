@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from sksmg.graphs.csr import Csr
 from sksmg.nn.embedding import Embedded, linear, linear_of_pair
 from sksmg.nn.randomness import Linear
-from sksmg.nn.sparse import as_adjacency, neighbour_sum
+from sksmg.nn.sparse import as_adjacency, lift, neighbour_sum
 
 
 class SoftMask(nn.Module):
@@ -45,7 +45,7 @@ class SoftMask(nn.Module):
         """Masks between 0 and 1, of shape (nodes, out_channels)."""
         return self._logits(x, as_adjacency(edge_index, len(x), edge_weight)[0]).sigmoid()
 
-    def _logits(self, z: Tensor | Embedded, adjacency: Csr) -> Tensor:
-        own = linear(z, self.L1.weight, self.L1.bias)
+    def _logits(self, z: Tensor | Embedded, adjacency: Csr, own: Csr | None = None) -> Tensor:
+        itself = lift(linear(z, self.L1.weight, self.L1.bias).relu_(), own)
         around = neighbour_sum(adjacency, linear(z, self.L2.weight, self.L2.bias))
-        return self.out(linear_of_pair(own.relu_(), around.relu_(), self.hidden).relu_())
+        return self.out(linear_of_pair(itself, around.relu_(), self.hidden).relu_())

@@ -58,6 +58,11 @@ def neighbour_sum(adjacency: Csr, x: Tensor, gate: Tensor | None = None) -> Tens
     return sparse_matmul(Csr.segments(adjacency.ptr, len(gate)), messages, adjacency.value)
 
 
+def lift(x: Tensor, own: Csr | None) -> Tensor:
+    """The vectors of one level of twins, for the nodes of the next."""
+    return x if own is None else sparse_matmul(own, x)
+
+
 def gather_sources(adjacency: Csr, x: Tensor) -> Tensor:
     """`x[adjacency.index]`, with a gradient that is a sum by rows and not a scatter."""
     return _GatherSources.apply(x, adjacency)
