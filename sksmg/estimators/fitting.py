@@ -1,17 +1,14 @@
-"""The steps of `fit` that need no estimator: weights, groups, seeds, fingerprints, histories."""
+"""The steps of `fit` that need no estimator: weights, groups, seeds and histories."""
 
-import hashlib
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
-import joblib
 import numpy as np
 from sklearn.utils.validation import _check_sample_weight
+from torch import Tensor
 
 from sksmg.training.run import Row
-
-# Parameters that change how a fit is run or shown, and not what it learns.
-NOT_LEARNED = ("checkpoint", "device", "n_jobs", "verbose", "on_invalid", "warm_start")
+from sksmg.training.targets import is_missing
 
 
 def check_length(name: str, values: Any, n: int, of: str = "X") -> None:
@@ -31,8 +28,11 @@ def read_groups(groups: Any, n: int) -> np.ndarray:
     """A number for each sample's group. Groups can be anything hashable."""
     check_length("groups", groups, n)
     numbers: dict[Any, int] = {}
-    items = groups.tolist() if hasattr(groups, "tolist") else groups
-    return np.array([numbers.setdefault(group, len(numbers)) for group in items])
+    items = np.asarray(groups).tolist() if hasattr(groups, "__array__") else groups
+    keys = (tuple(group) if isinstance(group, list) else group for group in items)
+    # NaN equals nothing, itself included, so the samples without a group are made one group.
+    keys = (None if is_missing(key) else key for key in keys)
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 
 def draw_seed(random_state: Any) -> int:
@@ -44,31 +44,18 @@ def draw_seed(random_state: Any) -> int:
     return int(np.random.default_rng(random_state).integers(2**31))
 
 
-def fingerprint(parameters: dict[str, Any], *data: Any) -> str:
-    settings = {name: value for name, value in parameters.items() if name not in NOT_LEARNED}
-    text = repr(_describe(settings)) + str(joblib.hash(data))
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
-
-
-def _describe(value: Any, depth: int = 0) -> Any:
-    """Builtins that are the same in every process, which reprs and pickles are not."""
-    if value is None or isinstance(value, str | Real):
-        return value
+def plain(value: Any) -> Any:
+    """With builtins in place of NumPy's scalars and torch's tensors, for the saved state."""
     if isinstance(value, dict):
-        return sorted((str(name), _describe(item, depth)) for name, item in value.items())
-    if isinstance(value, list | tuple | np.ndarray):
-        return [_describe(item, depth) for item in value]
-    name = getattr(value, "__qualname__", type(value).__qualname__)
-    if isinstance(value, type) or depth > 2:
-        return name
-    return name, _describe(getattr(value, "__dict__", {}), depth + 1)
+        return {name: plain(item) for name, item in value.items()}
+    return value.tolist() if isinstance(value, np.generic | Tensor) else value
 
 
 def merge_histories(histories: list[list[Row]]) -> list[Row]:
     """One row per epoch: each float is the mean over the members that ran that long."""
     merged = []
     for epoch in range(max(map(len, histories))):
-        rows = [history[epoch] for history in histories if epoch < len(history)]
+        rows = [plain(history[epoch]) for history in histories if epoch < len(history)]
         merged.append(
             {
                 name: float(np.mean([row.get(name, value) for row in rows]))

@@ -31,9 +31,9 @@ class GraphPredictor(GraphEstimator):
             self.module_.eval()
         if self.batch_size == "auto":
             return device, None
-        if isinstance(self.batch_size, str) or self.batch_size < 1:
+        if not isinstance(self.batch_size, int | np.integer) or self.batch_size < 1:
             raise ValueError(f"batch_size must be 'auto' or at least 1, not {self.batch_size!r}.")
-        return device, self.batch_size
+        return device, int(self.batch_size)
 
     def _batches(self, source: Any, rows: Index) -> Iterator[tuple[Any, Index]]:
         """Batches of the samples at `rows`, each with its own rows."""

@@ -70,6 +70,7 @@ class SoftMaskEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Graph
             "lr": 5e-4,
             "early_stopping": False,
             "n_estimators": 1,
+            "precision": "float32",
             "encoder": GraphEncoder(edge_attrs=(), structural="minimal", scale=False),
         }
         return cls().set_params(**paper | params)

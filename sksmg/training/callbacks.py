@@ -61,18 +61,23 @@ class AverageWeights(Callback):
             torch._foreach_copy_(self.parameters, self.average)
 
 
+class ScoreValidation(Callback):
+    def __init__(self, scorer: Callable[[np.ndarray], float]) -> None:
+        self.scorer = scorer
+
+    def on_epoch_end(self, net: Net, **kwargs: Any) -> None:
+        net.history.record("valid_score", self.scorer(net.valid_outputs))
+
+
 class KeepBest(Callback):
     """Stop after `patience` epochs without a better validation result, and restore the best."""
 
-    def __init__(self, patience: int, scorer: Callable[[np.ndarray], float] | None) -> None:
-        self.patience, self.scorer = patience, scorer
+    def __init__(self, patience: int) -> None:
+        self.patience = patience
         self.state: dict[str, Any] = {}
 
     def on_epoch_end(self, net: Net, **kwargs: Any) -> None:
-        score, epoch = 0.0, len(net.history)
-        if self.scorer is not None:
-            score = self.scorer(net.valid_outputs)
-            net.history.record("valid_score", score)
+        score, epoch = net.history[-1].get("valid_score", 0.0), len(net.history)
         # The loss breaks ties, which are common in accuracy on a small split.
         merit = (-math.inf if math.isnan(score) else score, -net.history[-1]["valid_loss"])
         if not self.state or merit > self.state["merit"]:
@@ -82,6 +87,7 @@ class KeepBest(Callback):
 
     def on_train_end(self, net: Net, **kwargs: Any) -> None:
         net.module_.load_state_dict(self.state["weights"])
+        net.best_epoch = self.state["epoch"]
 
 
 class ProgressBar(Callback):

@@ -10,17 +10,19 @@ import torch
 from skorch.callbacks import Callback
 from skorch.history import History
 
+from sksmg.training import user_callbacks
 from sksmg.training.net import Net
 
 
 class Checkpoint(Callback):
     """The file's name is a fingerprint of the run, so no run can open another's."""
 
-    def __init__(self, path: Path, stateful: list[Any]) -> None:
-        self.path, self.stateful = path, stateful
+    def __init__(self, path: Path, stateful: list[Any], given: list[Any]) -> None:
+        self.path, self.stateful, self.given = path, stateful, given
 
     def on_train_begin(self, net: Net, **kwargs: Any) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.leftovers = list(self.path.parent.glob(f"{self.path.stem}.*.partial"))
         if not self.path.exists():
             return
         try:
@@ -36,15 +38,22 @@ class Checkpoint(Callback):
         net.stopped = saved["stopped"]
         for callback, state in zip(self.stateful, saved["callbacks"], strict=True):
             callback.state = state
+        for callback, state in zip(self.given, saved["given"], strict=True):
+            user_callbacks.resume(callback, state)
+        for parameter, learns in zip(net.module_.parameters(), saved["learns"], strict=True):
+            parameter.requires_grad_(learns)
 
     def on_epoch_end(self, net: Net, **kwargs: Any) -> None:
-        rows = [row | {"batches": []} for row in net.history]
+        # skorch's own Checkpoint reads the last batch of past epochs, and nothing reads the rest.
+        rows = [row | {"batches": row["batches"][-1:]} for row in net.history]
         saved = {
             "module": net.module_.state_dict(),
             "optimizer": net.optimizer_.state_dict(),
             "history": json.dumps(rows, default=_plain),
             "stopped": net.stopped,
             "callbacks": [callback.state for callback in self.stateful],
+            "given": [user_callbacks.progress(callback) for callback in self.given],
+            "learns": [parameter.requires_grad for parameter in net.module_.parameters()],
         }
         # Renamed into place, so that a kill at any point leaves the last whole checkpoint.
         partial = self.path.with_suffix(f".{uuid.uuid4().hex}.partial")
@@ -55,6 +64,11 @@ class Checkpoint(Callback):
                 os.fsync(file.fileno())
             partial.replace(self.path)
         finally:
+            partial.unlink(missing_ok=True)
+
+    def on_train_end(self, net: Net, **kwargs: Any) -> None:
+        # Only now is it plain that these belong to a killed run, and not to a twin of this one.
+        for partial in self.leftovers:
             partial.unlink(missing_ok=True)
 
 

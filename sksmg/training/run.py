@@ -9,12 +9,22 @@ import numpy as np
 import torch
 
 from sksmg.nn.step import Network
-from sksmg.training.devices import naming_batch_size
+from sksmg.training import user_callbacks
+from sksmg.training.devices import naming_batch_size, resolve_device
 from sksmg.training.recipe import Labelled, Recipe
 from sksmg.training.scoring import OutputScorer
 from sksmg.training.targets import Target
 
 Row = dict[str, Any]
+
+# What the net records for skorch's callbacks to read, and `history_` leaves out.
+BOOKKEEPING = (
+    "batches",
+    "train_loss_best",
+    "valid_loss_best",
+    "train_batch_count",
+    "valid_batch_count",
+)
 
 
 @dataclass(frozen=True)
@@ -25,7 +35,7 @@ class Run:
     train: Labelled
     valid: Labelled | None
     seed: int
-    device: torch.device
+    device: str | torch.device  # "auto" is decided where the run trains, which may be a worker
     patience: int | None  # None trains to the end, and keeps the last weights
     scorer: OutputScorer | None
     callbacks: list[Any]
@@ -35,33 +45,18 @@ class Run:
     def __call__(self) -> tuple[Network, list[Row], int]:
         """The trained module, a row per epoch, and the epoch whose weights it has."""
         # Imported here, so that loading a model and predicting do not pay for skorch.
-        from skorch.callbacks import LRScheduler
-
-        from sksmg.training import callbacks as own
-        from sksmg.training.checkpoint import Checkpoint
+        from sksmg.training.callbacks import ProgressBar
         from sksmg.training.net import Net
 
-        recipe = self.recipe
-        given = copy.deepcopy(self.callbacks)  # skorch changes the callbacks that it is given
-        scheduled = any(isinstance(c[1] if isinstance(c, tuple) else c, LRScheduler) for c in given)
-        callbacks: list[Any] = [own.OneCycle()] if recipe.one_cycle and not scheduled else []
-        if recipe.max_grad_norm is not None:
-            callbacks.append(own.ClipGradients(recipe.max_grad_norm))
-        if recipe.average_over:
-            callbacks.append(own.AverageWeights(recipe.average_over))
-        best = own.KeepBest(self.patience or 0, self.scorer)
-        if self.valid is not None and self.patience is not None:
-            callbacks.append(best)
-        stateful = [callback for callback in callbacks if hasattr(callback, "state")]
-        bar = own.ProgressBar(self.label or "")
-        callbacks += [*([bar] if self.label else []), *given]
-        if self.checkpoint is not None:
-            callbacks.append(Checkpoint(self.checkpoint, stateful))
+        recipe, device = self.recipe, resolve_device(self.device)
+        given, bar = user_callbacks.copies(self.callbacks), ProgressBar(self.label or "")
         module = copy.deepcopy(self.module)
-        net = Net(module, self.target, recipe, self.seed, callbacks, self.device, bool(given))
+        callbacks = self._callbacks(given, bar)
+        verbose = self.label is not None
+        net = Net(module, self.target, recipe, self.seed, callbacks, device, bool(given), verbose)
         try:
             with naming_batch_size(recipe.batch_size):
-                net.initialize().run(*self._on_device())
+                net.initialize().run(*self._on_device(device))
         finally:
             bar.close()
         if not all(parameter.isfinite().all() for parameter in module.parameters()):
@@ -70,20 +65,49 @@ class Run:
                 f"that is too high (lr={recipe.lr}), or very large features or edge weights."
             )
         module.zero_grad()
-        rows = [{name: v for name, v in row.items() if name != "batches"} for row in net.history]
-        return module.cpu().eval(), rows, best.state.get("epoch", len(rows))
+        # A callback may have frozen some weights, which a saved model would not remember.
+        for parameter, original in zip(module.parameters(), self.module.parameters(), strict=True):
+            parameter.requires_grad_(original.requires_grad)
+        rows = [{n: v for n, v in row.items() if n not in BOOKKEEPING} for row in net.history]
+        return module.cpu().eval(), rows, net.best_epoch
+
+    def _callbacks(self, given: list[Any], bar: Any) -> list[Any]:
+        from skorch.callbacks import LRScheduler
+
+        from sksmg.training import callbacks as own
+        from sksmg.training.checkpoint import Checkpoint
+
+        recipe, theirs = self.recipe, user_callbacks.unnamed(given)
+        scheduled = any(isinstance(callback, LRScheduler) for callback in theirs)
+        callbacks: list[Any] = [own.OneCycle()] if recipe.one_cycle and not scheduled else []
+        if recipe.max_grad_norm is not None:
+            callbacks.append(own.ClipGradients(recipe.max_grad_norm))
+        if recipe.average_over:
+            callbacks.append(own.AverageWeights(recipe.average_over))
+        if self.scorer is not None:
+            callbacks.append(own.ScoreValidation(self.scorer))
+        if self.valid is not None and self.patience is not None:
+            callbacks.append(own.KeepBest(self.patience))
+        stateful = [callback for callback in callbacks if hasattr(callback, "state")]
+        callbacks += [*([bar] if self.label else []), *given]
+        if self.checkpoint is not None:
+            callbacks.append(Checkpoint(self.checkpoint, stateful, theirs))
+        return callbacks
 
     @torch.no_grad()
     def validation_outputs(self, module: Network) -> np.ndarray:
         assert self.valid is not None
-        batches = self.valid.samples.in_order(self.valid.positions, None, self.device)
-        outputs = [module.to(self.device)._outputs(batch).cpu() for batch, _ in batches]
+        device, size = resolve_device(self.device), self.recipe.batch_size
+        with naming_batch_size(size):
+            module.to(device)
+            batches = self.valid.samples.in_order(self.valid.positions, size, device)
+            outputs = [module._outputs(batch).cpu() for batch, _ in batches]
         module.cpu()
         return torch.cat(outputs).numpy()
 
-    def _on_device(self) -> tuple[Labelled, Labelled | None]:
-        samples, valid = self.train.samples.to(self.device), self.valid
+    def _on_device(self, device: torch.device) -> tuple[Labelled, Labelled | None]:
+        samples, valid = self.train.samples.to(device), self.valid
         if valid is not None:
             shared = valid.samples is self.train.samples
-            valid = replace(valid, samples=samples if shared else valid.samples.to(self.device))
+            valid = replace(valid, samples=samples if shared else valid.samples.to(device))
         return replace(self.train, samples=samples), valid

@@ -1,11 +1,13 @@
 """Scores that skip the cells of y that were not measured."""
 
+import inspect
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.metrics import get_scorer
+from sklearn.utils.validation import _check_sample_weight
 
 from sksmg.training.targets import Target, read_target
 
@@ -48,14 +50,21 @@ def score_responses(
     one_of_several = classes is not None and y.shape[1] == 1
     if len(responses) != len(y) or not (one_of_several or responses.shape == y.shape):
         raise ValueError(f"y has shape {y.shape}, but the predictions have {responses.shape}.")
+    weight = None if sample_weight is None else _check_sample_weight(sample_weight, y)
     scores = []
+    measured = measured if weight is None else measured & (weight != 0)[:, None]
     for j in np.flatnonzero(measured.any(axis=0)):
         rows = measured[:, j]
         given, truth = responses[rows] if one_of_several else responses[rows, j], y[rows, j]
         if classes is not None and not one_of_several:
             given, truth = np.column_stack([1 - given, given]), truth.astype(classes.dtype)
-        weights = {} if sample_weight is None else {"sample_weight": np.array(sample_weight)[rows]}
-        scores.append(scorer(model, given, truth, **weights))
+        weights = {} if weight is None else {"sample_weight": weight[rows]}
+        try:
+            scores.append(scorer(model, given, truth, **weights))
+        except ValueError:
+            # Where a class is absent, ROC-AUC is NaN, but the log loss and others raise.
+            if classes is None or not set(truth.tolist()) < set(classes.tolist()):
+                raise
     defined = [score for score in scores if not np.isnan(score)]
     return float(np.mean(defined)) if defined else float("nan")
 
@@ -72,18 +81,29 @@ class OutputScorer:
 
     def __call__(self, outputs: np.ndarray) -> float:
         responses, classes = self.target.respond(outputs), self.target.classes
-        return score_responses(self.scoring, classes, responses, self.y, self.measured, self.weight)
+        weight = self.weight if _takes_weights(get_scorer(self.scoring)) else None
+        return score_responses(self.scoring, classes, responses, self.y, self.measured, weight)
+
+
+def _takes_weights(scorer: Any) -> bool:
+    """scikit-learn's scorers all take weights, but fail if their metric does not."""
+    if isinstance(scorer, _MaskedScorer):
+        return _takes_weights(get_scorer(scorer.scoring))
+    return "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
 
 
 @dataclass(frozen=True)
 class _MaskedScorer:
     scoring: Any
+    __name__ = "masked_score"  # under which skorch's scoring callbacks record it
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         classes = None
         if is_classifier(estimator):
             responses, classes = estimator.predict_proba(X), estimator.classes_
             classes = classes[0] if isinstance(classes, list) else classes
+            if isinstance(responses, list):  # scikit-learn's own models give an array per target
+                responses = np.column_stack([part[:, -1] for part in responses])
         else:
             responses = estimator.predict(X)
         y, measured = read_target(y)

@@ -16,8 +16,11 @@ from torch.nn import functional
 from sksmg.graphs.columns import look_up
 
 
-def read_target(y: Any, name: str = "y") -> tuple[np.ndarray, np.ndarray]:
-    """y as an array of one or two dimensions, and which of its cells are measured."""
+def read_target(y: Any, name: str = "y", unused: Any = ()) -> tuple[np.ndarray, np.ndarray]:
+    """y as an array of one or two dimensions, and which of its cells are measured.
+
+    A y of one dimension may have gaps only in the `unused` rows.
+    """
     if sparse.issparse(y):
         y = y.toarray()
     elif isinstance(y, Tensor):
@@ -36,16 +39,16 @@ def read_target(y: Any, name: str = "y") -> tuple[np.ndarray, np.ndarray]:
         raise ValueError(f"Complex data not supported in {name}.")
     measured = ~np.isnan(values) if values.dtype.kind == "f" else np.ones(values.shape, bool)
     if values.dtype.kind == "O":
-        measured = ~np.vectorize(_is_missing, otypes=[bool])(values)
+        measured = ~np.vectorize(is_missing, otypes=[bool])(values)
         present = values[measured].tolist()
         if all(isinstance(v, int | float | np.number | np.bool_) for v in present):
             numbers = np.array(present)
             values = np.zeros(values.shape, numbers.dtype)
             values[measured] = numbers
-    if values.ndim == 1 and not measured.all():
+    if values.ndim == 1 and len(gaps := np.setdiff1d(np.flatnonzero(~measured), unused)):
         raise ValueError(
-            f"Input {name} contains NaN or None, first in row {np.argmin(measured)}. Drop those "
-            "rows; only a y with a column per target may have gaps."
+            f"Input {name} contains NaN or None, first in row {gaps[0]}. Drop those rows, or give "
+            "them weight 0; only a y with a column per target may have gaps."
         )
     if values.dtype.kind == "f" and np.isinf(values).any():
         row = np.argwhere(np.isinf(values))[0, 0]
@@ -53,7 +56,7 @@ def read_target(y: Any, name: str = "y") -> tuple[np.ndarray, np.ndarray]:
     return values, measured
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
@@ -71,8 +74,8 @@ class Target:
     @classmethod
     def of_classes(cls, y: np.ndarray, measured: np.ndarray) -> Target:
         if y.ndim == 2 and y.shape[1] == 1:
-            y = column_or_1d(y, warn=True)[measured[:, 0]]
-        present = y if y.ndim == 1 else y[measured]
+            y, measured = column_or_1d(y, warn=True), measured[:, 0]
+        present = y[measured]
         try:
             classes = np.unique(present)
         except TypeError:
@@ -99,7 +102,9 @@ class Target:
         if not measured.any(axis=0).all():
             column = np.argmin(measured.any(axis=0))
             raise ValueError(f"Column {column} of y is all NaN. Drop that target.")
-        mean, scale = table.mean(axis=0, where=measured), table.std(axis=0, where=measured)
+        # In units of a power of two, which is exact, no square overflows or vanishes.
+        unit = np.ldexp(0.5, np.frexp(np.abs(table).max(axis=0))[1])
+        mean, scale = (f(table / unit, axis=0, where=measured) * unit for f in (np.mean, np.std))
         # A scale of zero makes a constant target come back exactly.
         scale[scale <= 1e-14 * np.abs(mean)] = 0
         return cls("numbers", table.shape[1], mean=mean, scale=scale, flat=y.ndim == 1)
@@ -123,6 +128,16 @@ class Target:
         codes = np.zeros(measured.shape, np.int64)
         codes[measured] = look_up(self.classes, present)[0]
         return codes[:, 0] if self.kind == "classes" else codes.astype(np.float32)
+
+    def decode(self, codes: np.ndarray, measured: np.ndarray) -> np.ndarray:
+        """The inverse of `encode`, with NaN in the gaps."""
+        if self.kind == "classes":
+            return self.classes[codes]
+        y = self.decide(self.respond(codes) if self.kind == "numbers" else codes)
+        if not measured.all():
+            y = y.astype(np.float64 if y.dtype.kind in "biuf" else object)
+            y[~measured.reshape(y.shape)] = np.nan
+        return y
 
     def class_weights(self, setting: Any, codes: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """The factor that `class_weight` puts on each cell of `weight`, (samples, targets)."""
