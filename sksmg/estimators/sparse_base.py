@@ -11,8 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from sksmg.estimators.base import AUTO, COUNT, Task
 from sksmg.estimators.edge_choice import EdgeChooser, edge_table
 from sksmg.estimators.predicting import GraphPredictor
+from sksmg.graphs.columns import apply_code
 from sksmg.graphs.encoded import EncodedGraphs
 from sksmg.graphs.encoder import GraphEncoder
+from sksmg.graphs.inputs import GraphInput
 from sksmg.graphs.packed import Index
 from sksmg.graphs.view import NodeView, as_view
 from sksmg.nn.backbones import BACKBONES
@@ -28,8 +30,10 @@ from sksmg.training.scoring import OutputScorer
 # With batch_size="auto", a node task on a graph larger than this trains in mini-batches.
 WHOLE_GRAPH_EDGES, WHOLE_GRAPH_NODES = 2_000_000, 200_000
 NODE_BATCH, GRAPH_BATCH = 512, 64
-# With max_epochs="auto": the epochs that make about this many steps, within these bounds.
-STEPS, FEWEST_EPOCHS, MOST_EPOCHS = 800, 3, 150
+NODE_LR, GRAPH_LR = 0.02, 0.005
+# max_epochs="auto" is EPOCHS, or what it takes to stay within these numbers of steps.
+EPOCHS, FEWEST_EPOCHS = 50, 3
+FEWEST_STEPS, MOST_NODE_STEPS, MOST_GRAPH_STEPS = 150, 1000, 5000
 
 
 class NeuralSparseEstimator(GraphPredictor):
@@ -40,6 +44,7 @@ class NeuralSparseEstimator(GraphPredictor):
         "architecture": [StrOptions({"guided", "paper"})],
         "anneal_rate": [Interval(Real, 0, None, closed="left")],
         "fanout": [COUNT, AUTO],
+        "lr": [Interval(Real, 0, None, closed="neither"), AUTO],
         "scoring": [*GraphPredictor._parameter_constraints["scoring"], AUTO],
     }
 
@@ -48,6 +53,7 @@ class NeuralSparseEstimator(GraphPredictor):
     architecture: str
     anneal_rate: float
     fanout: int | str
+    lr: Any
 
     @classmethod
     def from_paper(cls, backbone: str = "gcn", **params: Any) -> Self:
@@ -164,6 +170,9 @@ class NeuralSparseEstimator(GraphPredictor):
 
     def _training_samples(self, source: Any, rows: Index, learn: bool) -> tuple[Samples, Shape]:
         if not isinstance(source, NodeView):
+            if learn and self.encoder is None and _featureless(source, rows):
+                # Degree alone tells the scorer too little about which edges close a cycle.
+                self.encoder_.set_params(structural=("degree", "walks"))
             return super()._training_samples(source, rows, learn)
         key, encoder = id(source.graphs), self.encoder_
         if learn:
@@ -202,9 +211,14 @@ class NeuralSparseEstimator(GraphPredictor):
             "covariate_dim": shape.covariate_dim,
             "on_nodes": self._on_nodes,
         }
-        if self._on_nodes and self.architecture == "guided":
-            settings |= {"dense_channels": shape.dense_channels, "task": self._target.kind}
-        return settings
+        if self.architecture == "paper":
+            return settings
+        if self._on_nodes:
+            return settings | {"dense_channels": shape.dense_channels, "task": self._target.kind}
+        codes = self.encoder_._plan["nodes"].values()
+        blocks = [b for code in codes for b, _ in apply_code(np.zeros((0, code["width"])), code)]
+        given = sum(block.shape[1] for block in blocks if isinstance(block, np.ndarray))
+        return settings | {"given_channels": given}
 
     def _build_network(self, settings: dict[str, Any]) -> NeuralSparse:
         if settings.pop("architecture") == "paper":
@@ -220,10 +234,13 @@ class NeuralSparseEstimator(GraphPredictor):
             batch_size = NODE_BATCH if self._sampling(graphs, n_samples) else n_samples
         epochs = self.max_epochs
         if isinstance(epochs, str):
-            epochs = round(STEPS / math.ceil(n_samples / batch_size))
-            epochs = min(max(epochs, FEWEST_EPOCHS), MOST_EPOCHS)
+            per_epoch = math.ceil(n_samples / batch_size)
+            most = MOST_NODE_STEPS if self._on_nodes else MOST_GRAPH_STEPS
+            steps = min(max(EPOCHS * per_epoch, FEWEST_STEPS), most)
+            epochs = max(round(steps / per_epoch), FEWEST_EPOCHS)
+        lr = (NODE_LR if self._on_nodes else GRAPH_LR) if isinstance(self.lr, str) else self.lr
         one_cycle = self.architecture == "guided"
-        return Recipe(epochs, batch_size, self.lr, one_cycle=one_cycle, even_batches=True)
+        return Recipe(epochs, batch_size, lr, one_cycle=one_cycle, even_batches=True)
 
     def _scorer(self, valid: Task | None) -> OutputScorer | None:
         if self.scoring != "auto":
@@ -238,3 +255,9 @@ class NeuralSparseEstimator(GraphPredictor):
         for member in members:
             if isinstance(member, NodeSparse):
                 member.self_training.forget()
+
+
+def _featureless(source: GraphInput, rows: Index) -> bool:
+    # Molecules that do not parse are left for the full pass, which reports them all at once.
+    probe = rows[:32][source.valid(rows[:32])]
+    return len(probe) > 0 and not source.pack(probe).nodes

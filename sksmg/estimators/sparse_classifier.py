@@ -31,14 +31,16 @@ class NeuralSparseClassifier(NeuralSparseEstimator, GraphClassifier):
     num_layers : int, default=2
     dropout : float, default=0.5
     max_epochs : int or "auto", default="auto"
-        "auto" makes about 800 steps, in 3 to 150 epochs.
+        "auto" is 50, but more to reach 150 steps, and fewer, down to 3, to stay within 1,000
+        steps on nodes or 5,000 on graphs.
     batch_size : int or "auto", default="auto"
         Samples per step. "auto" is 64 graphs; or all nodes at once, but 512 with sampled
         neighbours past 2 million edges or 200,000 nodes.
     fanout : int or "auto", default="auto"
         Edges drawn per node and layer for a mini-batch of nodes, among which k are then chosen.
         "auto" is max(10, 2k). A number turns mini-batches on.
-    lr : float, default=0.02
+    lr : float or "auto", default="auto"
+        "auto" is 0.02 for nodes and 0.005 for graphs.
     early_stopping : bool or "auto", default="auto"
         "auto" stops early only if `fit` gets `X_val`. True otherwise holds out a tenth of X.
     n_iter_no_change : int, default=100
@@ -48,7 +50,8 @@ class NeuralSparseClassifier(NeuralSparseEstimator, GraphClassifier):
         for unweighted classes of nodes, and otherwise the loss.
     class_weight : dict, "balanced" or None, default=None
     encoder : GraphEncoder or None, default=None
-        None is `GraphEncoder(structural=("degree",))`.
+        None adds the structural feature "degree", and "walks" for a graph task whose nodes have
+        no features.
     callbacks : list of skorch callbacks or None, default=None
     warm_start : bool, default=False
         Continue from the fitted weights.
@@ -99,7 +102,7 @@ class NeuralSparseClassifier(NeuralSparseEstimator, GraphClassifier):
         max_epochs: int | str = "auto",
         batch_size: int | str = "auto",
         fanout: int | str = "auto",
-        lr: float = 0.02,
+        lr: float | str = "auto",
         early_stopping: bool | str = "auto",
         n_iter_no_change: int = 100,
         scoring: Any = "auto",

@@ -22,10 +22,16 @@ def edge_parts(adjacency: Csr) -> list[slice]:
 
 def edge_dots(adjacency: Csr, x: Tensor) -> Tensor:
     """x_u · x_v for each edge u → v."""
-    ends = adjacency.index, adjacency.row
+    source, target = adjacency.index, adjacency.row
+    if x.shape[1] <= 4:
+        # Summing very short rows is several times slower than going column by column.
+        dots = x.new_zeros(len(source))
+        for column in x.t().contiguous():
+            dots.addcmul_(column.index_select(0, source), column.index_select(0, target))
+        return dots
     return torch.cat(
         [
-            (x.index_select(0, ends[0][part]) * x.index_select(0, ends[1][part])).sum(1)
+            (x.index_select(0, source[part]) * x.index_select(0, target[part])).sum(1)
             for part in edge_parts(adjacency)
         ]
     )

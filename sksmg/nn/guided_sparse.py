@@ -23,7 +23,6 @@ from sksmg.nn.top_k import gumbel_like, top_k
 
 SCORER_CHANNELS = 16
 L2 = 1e-4
-X = {}
 
 
 class _Guided(NeuralSparse):
@@ -35,9 +34,7 @@ class _Guided(NeuralSparse):
 
     def _penalty(self) -> Tensor:
         # Unlike decoupled decay, this silences the weights of words that are rarely seen.
-        return (
-            X.get("l2", L2) / 2 * sum(torch.dot(p.view(-1), p.view(-1)) for p in self.parameters())
-        )
+        return L2 / 2 * sum(torch.dot(p.view(-1), p.view(-1)) for p in self.parameters())
 
 
 def _straight_through(z: Tensor) -> Tensor:
@@ -50,7 +47,6 @@ class NodeSparse(_Guided):
 
     AGREEMENT = 8.0  # what certain agreement adds to a score
     SCORE_PENALTY = 0.01
-    SELF_TRAINING = 0.5
 
     def __init__(self, *, dense_channels: int, task: str, **settings: Any) -> None:
         super().__init__(dense_channels, **settings)
@@ -89,20 +85,22 @@ class NodeSparse(_Guided):
             z = self._learned(graph)
             graph = gated(graph, _straight_through(z))
             # The MLP overrules the guide only as far as the loss keeps asking it to.
-            loss = loss + X.get("pen", self.SCORE_PENALTY) * z.square().mean()
+            loss = loss + self.SCORE_PENALTY * z.square().mean()
         everywhere = self._run(graph)
         outputs = everywhere.index_select(0, batch.samples)
         loss = loss + step.loss(outputs) + step.loss(guess.index_select(0, batch.samples))
         if self.guide.task == "classes" and batch.unlabelled is not None:
             targets = self.self_training(guess, batch.unlabelled, batch.origin)
             surprise = -(targets * (everywhere.log_softmax(1) + guess.log_softmax(1))).sum(1).mean()
-            loss = loss + X.get("con", self.SELF_TRAINING) * min(1, 2 * step.progress) * surprise
+            # The fewer the labels, the more there is to gain from it.
+            weight = batch.unlabelled.float().mean() * min(1, 2 * step.progress)
+            loss = loss + weight * surprise
         return loss, outputs
 
     def _scaled(self, graph: GraphBatch) -> GraphBatch:
         """Wide features get rows of about unit length and, in training, dropout."""
         dense, sparse = graph.x.dense, graph.x.sparse
-        p = X.get("pin", self.dropout)
+        p = self.dropout**0.5  # 0.7 by default: wide inputs need more than hidden layers do
         if dense.shape[1] >= WIDE:
             dense = dropout(dense * (4 / dense.shape[1] ** 0.5), p, self.training)
         if sparse is not None:
@@ -114,7 +112,7 @@ class NodeSparse(_Guided):
             value = value if sparse.value is None else value * sparse.value
             sparse = replace(sparse, value=dropout(value, p, self.training))
             # One entry of such a row is small, and a few dense columns would drown them all.
-            dense = dense * X.get("ds", 0.1)
+            dense = dense * 0.05
         return replace(graph, x=Features(dense, sparse))
 
 
@@ -125,32 +123,47 @@ class GraphSparse(_Guided):
     edges that would not be drawn. Over the warm-up those weights turn into the draw's 0 and 1.
     """
 
-    WARM_UP = 0.6
+    WARM_UP = 0.6  # as a share of all steps
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, *, given_channels: int, **settings: Any) -> None:
         super().__init__(settings["in_channels"], **settings)
-        self.similarity = nn.Parameter(torch.tensor(X.get("sim", 1.0)))
+        self.given_channels = given_channels  # the dense columns before the structural ones
+        self.similarity = nn.Parameter(torch.tensor(1.0))
 
     def edge_scores(self, graph: GraphBatch) -> Tensor:
         with torch.no_grad():
-            cosine = edge_dots(graph.adjacency, functional.normalize(graph.x.dense))
-        return super().edge_scores(graph) + X.get("sims", 2) * self.similarity * cosine
+            given = functional.normalize(graph.x.dense[:, : self.given_channels])
+            cosine = edge_dots(graph.adjacency, given)
+        return super().edge_scores(graph) + 2 * self.similarity * cosine
 
     def _training_loss(self, batch: Any, step: Step) -> tuple[Tensor, Tensor]:
-        graph, loss = batch, self._penalty()
+        graph = batch
         if k := self._must_choose(graph):
-            hardness = step.progress / X.get("wu", self.WARM_UP)
+            hardness = step.progress / self.WARM_UP
             with torch.set_grad_enabled(hardness < 1):
                 z = self.edge_scores(graph)
             # The noise fades, so that training ends on the graphs that prediction will see.
-            noisy = z.detach() + (1 - step.progress) * gumbel_like(z)
-            keep = top_k(noisy, graph.adjacency, k)
+            keep = top_k(z.detach() + (1 - step.progress) * gumbel_like(z), graph.adjacency, k)
             if hardness < 1:
                 soft = z.sigmoid()
                 graph = gated(graph, soft + hardness * (keep.to(soft) - soft.detach()))
+                graph = self._veiled(graph, max(0.0, 2 * hardness - 1))
             else:
                 graph = subgraph(graph, keep)
-                z = self.edge_scores(graph)
-                graph = gated(graph, _straight_through(z.sigmoid()))
+                graph = gated(graph, _straight_through(self.edge_scores(graph).sigmoid()))
         outputs = self._run(graph)
-        return loss + step.loss(outputs), outputs
+        return self._penalty() + step.loss(outputs), outputs
+
+    def _veiled(self, graph: GraphBatch, shown: float) -> GraphBatch:
+        """Edge features and structural features, faded to the share `shown`.
+
+        A backbone that has them from the start learns to see through bad edges by itself, and
+        then never tells the scorer which they are.
+        """
+        dense = graph.x.dense
+        if dense.shape[1] > self.given_channels:
+            dense = dense.clone()
+            dense[:, self.given_channels :] *= shown
+            dense[:, -1] += 1 - shown  # nodes with no other feature must still send something
+        edge_attr = None if graph.edge_attr is None else graph.edge_attr * shown
+        return replace(graph, x=Features(dense, graph.x.sparse), edge_attr=edge_attr)

@@ -32,8 +32,9 @@ class EdgeScorer(nn.Module):
         target = target + (self.edge.bias + per_weight)
         scores = []
         for part in edge_parts(adjacency):
-            hidden = source.index_select(0, adjacency.index[part])
-            hidden += target.index_select(0, adjacency.row[part])
+            # The gradient of a selection is several times faster with 64-bit indices.
+            hidden = source.index_select(0, adjacency.index[part].long())
+            hidden += target.index_select(0, adjacency.row[part].long())
             if weight is not None:
                 hidden += (weight[part].unsqueeze(1) - 1) * per_weight
             if edge_attr is not None:
