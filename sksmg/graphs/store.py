@@ -200,6 +200,10 @@ class _StoreInput(GraphInput):
         self._arrays = store._file.arrays
         self._widths = store._file.description["attributes"]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Workers and hashes get the store's path and rows, never its mapped arrays.
+        return _StoreInput, (self._store,)
+
     def __len__(self) -> int:
         return len(self._store)
 
