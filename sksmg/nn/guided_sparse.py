@@ -46,7 +46,8 @@ class NodeSparse(_Guided):
     """For node tasks. The prior is the chance that the guide's predictions for u and v agree."""
 
     AGREEMENT = 8.0  # what certain agreement adds to a score
-    SCORE_PENALTY = 0.01
+    SCORE_PENALTY = 0.1
+    DIRECT_PENALTY = 0.15
 
     def __init__(self, *, dense_channels: int, task: str, **settings: Any) -> None:
         super().__init__(dense_channels, **settings)
@@ -54,6 +55,8 @@ class NodeSparse(_Guided):
         widths = (settings[name] for name in ("in_channels", "hidden_channels", "out_channels"))
         self.guide = Guide(*widths, task=task, dropout=self.dropout)
         self.self_training = SelfTraining()
+        self.per_weight = nn.Parameter(torch.zeros(()))
+        self.per_attribute = nn.Parameter(torch.zeros(settings["edge_dim"]))
 
     def edge_scores(self, graph: GraphBatch) -> Tensor:
         graph = self._scaled(graph)
@@ -61,7 +64,17 @@ class NodeSparse(_Guided):
 
     def _scores(self, graph: GraphBatch, guess: Tensor) -> Tensor:
         agreement = edge_dots(graph.adjacency, self.guide.beliefs(guess))
-        return self._learned(graph).add(agreement, alpha=self.AGREEMENT)
+        return self._learned(graph) + self._direct(graph) + self.AGREEMENT * agreement
+
+    def _direct(self, graph: GraphBatch) -> Tensor | float:
+        """A linear term in the edge's own values, which is free to overrule the guide."""
+        weight = graph.adjacency.value
+        term: Tensor | float = 0.0
+        if weight is not None:
+            term = self.per_weight * (weight - 1)
+        if graph.edge_attr is not None:
+            term = term + (graph.edge_attr * self.per_attribute).sum(1)
+        return self.AGREEMENT * term
 
     def _learned(self, graph: GraphBatch) -> Tensor:
         # Wide sparse features reach the score through the guide alone.
@@ -83,9 +96,12 @@ class NodeSparse(_Guided):
                 scores = self._scores(graph, guess)
                 graph = subgraph(graph, top_k(scores + gumbel_like(scores), graph.adjacency, k))
             z = self._learned(graph)
-            graph = gated(graph, _straight_through(z))
+            graph = gated(graph, _straight_through(z + self._direct(graph)))
             # The MLP overrules the guide only as far as the loss keeps asking it to.
             loss = loss + self.SCORE_PENALTY * z.square().mean()
+            # In the same way, edge features that the loss is indifferent to stay at zero.
+            sizes = self.per_weight.abs() + self.per_attribute.abs().sum()
+            loss = loss + self.DIRECT_PENALTY * sizes
         everywhere = self._run(graph)
         outputs = everywhere.index_select(0, batch.samples)
         loss = loss + step.loss(outputs) + step.loss(guess.index_select(0, batch.samples))
