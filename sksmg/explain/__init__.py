@@ -1,5 +1,6 @@
-"""Explanations, and measures of how good they are."""
+"""Explanations, and a measure of how good they are."""
 
 from sksmg.explain.explanation import Explanation
+from sksmg.explain.metrics import fidelity
 
-__all__ = ["Explanation"]
+__all__ = ["Explanation", "fidelity"]

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from sksmg.explain.attribution import Attribution
-from sksmg.graphs.export import identify, induced_subgraph
+from sksmg.graphs.export import GraphIds, identify, induced_subgraph
 from sksmg.graphs.packed import Index
 
 
@@ -30,9 +30,10 @@ class Explanation:
     node_scores : ndarray of shape (n_nodes,)
         Unsigned importance from 0 to 1, where 1 is the graph's most important node.
     edge_scores : ndarray of shape (n_edges,)
-        Unsigned importance from 0 to 1.
+        Unsigned importance from 0 to 1. A self-loop scores 0.
     node_contributions : ndarray of shape (n_nodes,)
-        Signed: positive where the node pushes the class's log-odds, or the number, up.
+        Signed: positive where the node pushes the class's log-odds, or the number, up, compared
+        with a typical node of the training graphs.
     masks : ndarray of shape (num_layers, n_nodes)
         The layers' own masks. Channel masks and ensembles add a last axis.
 
@@ -59,21 +60,14 @@ class Explanation:
 
     @classmethod
     def _of(cls, graph: Any, found: Attribution, target: Any, unit: float) -> Explanation:
-        ids, roots = identify(graph), np.sqrt(found.node_scores)
-        edge_scores = np.zeros(len(ids.edge_ids))
-        edge_scores[ids.edge_owner] = roots[ids.source] * roots[ids.target]
-        if found.edge_shares.any():
-            order = np.lexsort((ids.source, ids.target))
-            entries = order[ids.source[order] != ids.target[order]]
-            edge_scores += np.bincount(ids.edge_owner[entries], found.edge_shares, len(edge_scores))
-            edge_scores /= max(edge_scores.max(), 1)
+        ids = identify(graph)
         return cls(
             graph=graph,
             target=target,
             node_ids=ids.node_ids,
             edge_ids=ids.edge_ids,
             node_scores=found.node_scores,
-            edge_scores=edge_scores,
+            edge_scores=_edge_scores(ids, found),
             node_contributions=found.node_contributions * unit,
             masks=found.masks.copy(),
         )
@@ -112,6 +106,21 @@ class Explanation:
             edge_mask=torch.tensor(self.edge_scores[ids.edge_owner], dtype=torch.float32),
             num_nodes=len(self.node_scores),
         )
+
+
+def _edge_scores(ids: GraphIds, found: Attribution) -> np.ndarray:
+    """The geometric mean of the ends' scores, plus what the edge's own values add."""
+    roots, scores = np.sqrt(found.node_scores), np.zeros(len(ids.edge_ids))
+    # A self-loop carries no message, and is not in the adjacency.
+    carries = ids.source != ids.target
+    source, target, owner = ids.source[carries], ids.target[carries], ids.edge_owner[carries]
+    scores[owner] = roots[source] * roots[target]
+    if found.edge_shares.any():
+        # The shares are in the adjacency's order: by target, then by source.
+        order = np.argsort(target.astype(np.int64) * len(roots) + source, kind="stable")
+        scores += np.bincount(owner[order], found.edge_shares, len(scores))
+        scores /= max(scores.max(), 1)
+    return scores
 
 
 def top_positions(scores: np.ndarray, top: int | float) -> Index:
