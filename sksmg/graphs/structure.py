@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from sksmg.graphs.packed import Index, gather_segments
+from sksmg.graphs.packed import Index, gather_segments, owners
 from sksmg.graphs.topology import Topology
 
 LONGEST_RING = 6
@@ -17,18 +17,18 @@ LONGEST_RING = 6
 RING_WORK = 2_000
 WALK_WORK = 20_000
 # Work done at once, which bounds the temporary memory.
-WORK_AT_ONCE = 10_000_000
+WORK_AT_ONCE = 1_000_000
 
 
 def suitable(topology: Topology) -> tuple[str, ...]:
     """The features that are quick to compute on nearly all of these nodes."""
-    costly = {"rings": (ring_work, RING_WORK), "walks": (walk_work, WALK_WORK)}
-    quick = [
-        name
-        for name, (work, limit) in costly.items()
-        if affordable(topology, work(topology), limit).sum() >= 0.95 * topology.n_nodes
-    ]
-    return ("degree", *quick, "wl")
+    return ("degree", *(name for name in ("rings", "walks") if is_quick(topology, name)), "wl")
+
+
+def is_quick(topology: Topology, name: str) -> bool:
+    """Whether "rings" or "walks" would be computed on nearly all of these nodes."""
+    work, limit = (ring_work, RING_WORK) if name == "rings" else (walk_work, WALK_WORK)
+    return affordable(topology, work(topology), limit).sum() >= 0.95 * topology.n_nodes
 
 
 def positions(topology: Topology) -> Index:
@@ -46,7 +46,9 @@ def log_degrees(topology: Topology) -> np.ndarray:
 
 def strengths(topology: Topology) -> np.ndarray:
     """(nodes, 2): the mean and the mean size of the weights into each node."""
-    totals = np.column_stack([topology.pairs.sum(axis=1), abs(topology.pairs).sum(axis=1)])
+    # In float32, the sums would depend on the order of the nodes, and could overflow.
+    ones = np.ones(topology.n_nodes, dtype=np.float64)
+    totals = np.column_stack([topology.pairs @ ones, abs(topology.pairs) @ ones])
     return (totals / np.maximum(topology.degree, 1)[:, None]).astype(np.float32)
 
 
@@ -63,12 +65,15 @@ def ring_work(topology: Topology) -> np.ndarray:
 
 
 def walk_work(topology: Topology) -> np.ndarray:
-    """For each node, a bound on the products needed to follow its walks for four steps."""
+    """For each node, a bound on the work of following its walks for four steps, in products."""
     simple = topology.simple
     walks = np.diff(simple.indptr).astype(np.float64)
     for _ in range(3):
         walks = simple @ walks
-    return np.minimum(walks, np.diff(simple.indptr[topology.node_ptr])[topology.graph_of_node])
+    nodes, edges = np.diff(topology.node_ptr), np.diff(simple.indptr[topology.node_ptr])
+    products = np.minimum(walks, edges[topology.graph_of_node])
+    # Storing a node that a walk reaches costs about ten products. Around a hub, that dominates.
+    return products + 10 * np.minimum(walks, nodes[topology.graph_of_node])
 
 
 def affordable(topology: Topology, work: np.ndarray, limit: int) -> np.ndarray:
@@ -84,19 +89,20 @@ def ring_counts(topology: Topology) -> np.ndarray:
     for starts in _portions(topology, ring_work(topology), RING_WORK):
         # A path only visits nodes above its first, so a cycle is met once in each direction.
         path = [starts]
-        while len(path) <= LONGEST_RING:
+        while len(path) < LONGEST_RING:
             entries, ptr = gather_segments(simple.indptr, path[-1])
-            parent, step = np.repeat(np.arange(len(ptr) - 1), np.diff(ptr)), simple.indices[entries]
-            first = path[0][parent]
-            if len(path) >= 3:
-                closed = parent[step == first]
-                on_ring = np.concatenate([nodes[closed] for nodes in path])
-                np.add.at(counts[:, len(path) - 3], on_ring, 0.5)
-            onward = step > first
+            parent, step = owners(ptr), simple.indices[entries]
+            onward = step > path[0][parent]
             for nodes in path[1:-1]:
                 onward &= step != nodes[parent]
             parent = parent[onward]
+            if not len(parent):
+                break
             path = [*(nodes[parent] for nodes in path), step[onward]]
+            if len(path) >= 3:
+                closed = np.flatnonzero(simple[path[0], path[-1]])
+                on_ring = np.concatenate([nodes[closed] for nodes in path])
+                np.add.at(counts[:, len(path) - 3], on_ring, 0.5)
     return np.log1p(counts).astype(np.float32)
 
 
