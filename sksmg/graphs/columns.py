@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from sksmg.graphs.forms.values import category_text
 from sksmg.graphs.packed import Index, Values, owners
 
 Code: TypeAlias = dict[str, Any]
@@ -19,21 +20,32 @@ MAX_CODES = 128
 WIDE = 64
 # A column is heavy-tailed if a value lies this many typical deviations from the median.
 HEAVY_TAIL = 30
+# Relative differences below this are float32's rounding, which scaling must not blow up.
+ROUNDING = 1e-6
 
 
-def learn_code(values: Values, kind: Kind, scale: bool) -> Code:
-    """Decide how to encode each column. Without `kind`, the type of the values decides."""
+def learn_code(values: Values, kind: Kind, scale: bool, most: int | None = None) -> Code:
+    """Decide how to encode each column. Without `kind`, the type of the values decides.
+
+    With `most`, each column keeps only that many of its categories, the commonest.
+    """
     width = values.shape[1]
     code: Code = {"width": width}
     is_number = np.full(width, kind == "numbers" or (kind is None and values.dtype.kind == "f"))
     if not is_number.all():
         _, column, value = _entries(values)
         levels, rank = np.unique(value, return_inverse=True)
-        keys = np.unique(column.astype(np.int64) * len(levels) + rank)
-        if kind is None and values.dtype.kind in "iu" and len(keys):
-            is_number = np.bincount(keys // len(levels), minlength=width) > MAX_CODES
-            keys = keys[~is_number[keys // len(levels)]]
-        code |= {"levels": levels, "keys": keys}
+        keys, counts = np.unique(column.astype(np.int64) * len(levels) + rank, return_counts=True)
+        column, rank = np.divmod(keys, max(len(levels), 1))
+        if kind is None and values.dtype.kind in "iu":
+            is_number = np.bincount(column, minlength=width) > MAX_CODES
+        kept = ~is_number[column]
+        if most is not None:
+            place = np.arange(len(keys)) - np.searchsorted(column, column)
+            kept[np.lexsort((-counts, column))[place >= most]] = False
+        # Only the levels in use are saved: a column of counts or of names can have millions.
+        used, rank = np.unique(rank[kept], return_inverse=True)
+        code |= {"levels": levels[used], "keys": column[kept] * len(used) + rank}
     if is_number.any():
         code["numbers"] = np.flatnonzero(is_number)
         code |= _learn_scale(_numbers(values, code), scale)
@@ -48,7 +60,7 @@ def apply_code(values: Values, code: Code) -> list[tuple[Values, np.ndarray]]:
     blocks: list[tuple[Values, np.ndarray]] = []
     if "numbers" in code:
         blocks.append((_apply_scale(_numbers(values, code), code), code["binary"]))
-    if "keys" in code:
+    if len(code.get("keys", ())):
         row, column, value = _entries(values)
         rank, known = look_up(*_comparable(code["levels"], value))
         position, seen = look_up(code["keys"], column.astype(np.int64) * len(code["levels"]) + rank)
@@ -56,6 +68,10 @@ def apply_code(values: Values, code: Code) -> list[tuple[Values, np.ndarray]]:
         block = one_hot(row[found], position[found], (values.shape[0], len(code["keys"])))
         blocks.append((block, np.ones(block.shape[1], dtype=bool)))
     return blocks
+
+
+def holds_text(code: Code) -> bool:
+    return "levels" in code and code["levels"].dtype.kind == "U"
 
 
 def look_up(vocabulary: np.ndarray, values: np.ndarray) -> tuple[Index, np.ndarray]:
@@ -78,6 +94,12 @@ def densify(values: Values) -> np.ndarray:
     return values if isinstance(values, np.ndarray) else values.toarray()
 
 
+def as_text(numbers: np.ndarray) -> np.ndarray:
+    """The categories that these numbers stand for, spelled as the conversion spells them."""
+    distinct, rank = np.unique(numbers, return_inverse=True)
+    return np.array([category_text(number) for number in distinct], dtype=str)[rank]
+
+
 def _entries(values: Values) -> tuple[Index, Index, np.ndarray]:
     n, width = values.shape
     if width < WIDE or values.dtype.kind == "U":
@@ -89,13 +111,13 @@ def _entries(values: Values) -> tuple[Index, Index, np.ndarray]:
 
 def _comparable(levels: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One string among a column's labels makes strings of them all: 6 must still match "6"."""
+    if (levels.dtype.kind == "U") == (values.dtype.kind == "U"):
+        return levels, values
     if levels.dtype.kind == "U":
-        return levels, values.astype(str, copy=False)
-    if values.dtype.kind == "U":
-        distinct, rank = np.unique(values, return_inverse=True)
-        number_of = dict(zip(levels.astype(str), levels, strict=True))
-        return levels, np.array([number_of.get(text, np.nan) for text in distinct])[rank]
-    return levels, values
+        return levels, as_text(values)
+    distinct, rank = np.unique(values, return_inverse=True)
+    number_of = dict(zip(as_text(levels), levels, strict=True))
+    return levels, np.array([number_of.get(text, np.nan) for text in distinct])[rank]
 
 
 def _numbers(values: Values, code: Code) -> Values:
@@ -122,16 +144,15 @@ def _learn_scale(values: Values, scale: bool) -> Code:
         column = columns[:, j].astype(np.float64)
         centre[j] = np.median(column)
         column -= centre[j]
-        deviations = np.abs(column[column != 0])
+        deviations = np.abs(column)
+        deviations = deviations[deviations > ROUNDING * abs(centre[j])]
         if not len(deviations):
             spread[j] = max(abs(centre[j]), 1)
             continue
         if deviations.max() > HEAVY_TAIL * (typical := np.median(deviations)):
             knee[j] = 3 * typical
             column = np.arcsinh(column / knee[j])
-        # The floor keeps rounding noise in a constant column from becoming a signal.
-        floor = 0 if knee[j] else 1e-5 * abs(centre[j])
-        mean[j], spread[j] = column.mean(), max(column.std(), floor)
+        mean[j], spread[j] = column.mean(), column.std()
     return {"binary": binary, "centre": centre, "knee": knee, "mean": mean, "spread": spread}
 
 

@@ -152,14 +152,14 @@ def _mostly_molecules(values: list[Any]) -> bool:
     return 2 * sum(molecules.parse(value) is not None for value in values) >= len(values)
 
 
-def read_covariate(name: str, column: Any) -> np.ndarray:
+def read_covariate(name: str, column: Any, categorical: bool = False) -> np.ndarray:
     """A column as (rows, 1) floats or strings. A missing category is the category ""."""
     dtype = column.dtype
-    categorical = str(dtype).lower().startswith(("categor", "enum"))
+    categorical = categorical or str(dtype).lower().startswith(("categor", "enum"))
     if getattr(dtype, "kind", "O") in "mMc":
         raise ValueError(f"The column {name!r} has dtype {dtype}. Convert it to real numbers.")
     with np.errstate(over="ignore"):
-        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and not categorical:
             return np.asarray(column, dtype=np.float32)[:, None]
         values = [None if is_missing(value) else value for value in column]
         present = [value for value in values if value is not None]

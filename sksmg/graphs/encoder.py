@@ -14,7 +14,7 @@ from sklearn.utils import Tags, TransformerTags
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from sksmg.graphs.columns import Kind
+from sksmg.graphs.columns import Kind, as_text
 from sksmg.graphs.encoded import EncodedGraphs
 from sksmg.graphs.encoding import STRUCTURAL, Encoding, Options, Plan
 from sksmg.graphs.inputs import as_input
@@ -38,7 +38,8 @@ class GraphEncoder(GraphOutputMixin, SavedState, BaseEstimator):
 
     Floats and booleans are numbers. Strings and integers are categories and are one-hot encoded,
     but an integer column with more than 128 distinct values is a number. Kinds, vocabularies and
-    scales are frozen at `fit`, and a category first seen later is encoded as all zeros.
+    scales are frozen at `fit`, and a category first seen later is encoded as all zeros. So is one
+    of an edge attribute or covariate that is not among its column's 256 commonest.
 
     Give it to an estimator as `encoder`, or use it as a Pipeline step.
 
@@ -112,7 +113,7 @@ class GraphEncoder(GraphOutputMixin, SavedState, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the kinds, vocabularies and scales from a list of graphs or a `nodes()` view."""
-        self._learn(_pack(_read(X), self._selection(), warn_unused=True))
+        self._fit(_read(X))
         return self
 
     def transform(self, X: Any) -> Any:
@@ -124,13 +125,22 @@ class GraphEncoder(GraphOutputMixin, SavedState, BaseEstimator):
         """
         check_is_fitted(self)
         X = _read(X, self._plan["covariates"])
-        graphs = _pack(X, self._fitted_selection())
+        if isinstance(X, NodeView):
+            graphs = X.pack(self._fitted_selection())
+        else:
+            labels = not self._plan.get("on_nodes")
+            graphs = X.pack(None, self._fitted_selection(), read_node_label=labels)
         return _unpack(X, Encoding(graphs, np.arange(len(graphs)), self._plan))
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """`fit` and `transform` in one pass."""
         X = _read(X)
-        return _unpack(X, self._learn(_pack(X, self._selection(), warn_unused=True)))
+        return _unpack(X, self._fit(X))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the input's columns, which pass through, or else "graph"."""
+        check_is_fitted(self)
+        return np.array(["graph"] if input_features is None else input_features, dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -145,6 +155,12 @@ class GraphEncoder(GraphOutputMixin, SavedState, BaseEstimator):
 
     def _fitted_selection(self) -> Selection:
         return Selection(*self._plan["selection"])
+
+    def _fit(self, X: Any) -> Encoding:
+        encoding = self._learn(X.pack(selection=self._selection(), warn_unused=True))
+        # A view leaves the nodes' labels unread, and so must `transform` on a list of graphs.
+        self._plan["on_nodes"] = isinstance(X, NodeView)
+        return encoding
 
     def _learn(self, graphs: PackedGraphs) -> Encoding:
         selection = self._selection()
@@ -186,12 +202,6 @@ def _read(X: Any, covariates: Any = ()) -> Any:
     return as_input(X, covariates=covariates) if view is None else view
 
 
-def _pack(X: Any, selection: Selection, *, warn_unused: bool = False) -> PackedGraphs:
-    if isinstance(X, NodeView):
-        return X.pack(selection, warn_unused=warn_unused)
-    return X.pack(None, selection, warn_unused=warn_unused)
-
-
 def _unpack(X: Any, encoding: Encoding) -> Any:
     from torch_geometric.data import Data
 
@@ -217,7 +227,18 @@ def _unpack(X: Any, encoding: Encoding) -> Any:
                 sksmg_encoded=True,
             )
         )
-    return X.over(graphs) if isinstance(X, NodeView) else X.wrap(graphs)
+    return X.over(graphs) if isinstance(X, NodeView) else _keep_kinds(X.wrap(graphs), encoding)
+
+
+def _keep_kinds(table: Any, encoding: Encoding) -> Any:
+    """Turn numbers that are `categorical` into text, so that the next step reads them so too."""
+    for name, values in encoding.graphs.covariates.items():
+        if values.dtype.kind == "f" and "keys" in encoding.plan["covariates"][name]:
+            if isinstance(table, np.ndarray):
+                table[:, int(name)] = as_text(values[:, 0])
+            else:
+                table[next(c for c in table.columns if str(c) == name)] = as_text(values[:, 0])
+    return table
 
 
 def _tensor(values: Any) -> torch.Tensor:

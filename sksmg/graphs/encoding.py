@@ -1,5 +1,6 @@
 """From packed raw values to the encoded store, following a plan that `fit` freezes."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -21,6 +22,8 @@ Blocks: TypeAlias = list[tuple[Values, np.ndarray]]
 
 STRUCTURAL = ("degree", "rings", "walks", "wl")
 UNITS = {"nodes": "node attribute", "edges": "edge attribute", "covariates": "covariate"}
+# Edge features and covariates are dense, so a column of names must not give each its own.
+MAX_DENSE_CATEGORIES = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +45,9 @@ class Encoding:
         self.graphs, self.rows, self.plan, self.options = graphs, rows, plan, options
         self.topology = Topology(graphs)
         if options is not None:
-            plan.update(marked=graphs.encoded, structure={})
+            sizes = {"nodes": graphs.num_nodes, "edges": graphs.num_edges}
+            unseen = [group for group, size in sizes.items() if not size]
+            plan.update(marked=graphs.encoded, structure={}, unseen=unseen)
         elif graphs.encoded != plan["marked"]:
             now, then = ("is", "were not") if graphs.encoded else ("is not", "were")
             raise ValueError(
@@ -121,7 +126,8 @@ class Encoding:
                 if values.shape[0] and values.shape[1]
             }
         codes = self.plan[group]
-        if ptr[-1] == 0:
+        # If `fit` met no edges at all, no edge attribute is known, and none is a mismatch.
+        if ptr[-1] == 0 or group in self.plan.get("unseen", ()):
             given = {name: np.zeros((0, code["width"])) for name, code in codes.items()}
         row = self.rows[np.argmax(np.diff(ptr) > 0)]
         for name in [*codes, *given]:
@@ -147,7 +153,8 @@ class Encoding:
                 f"The {UNITS[group]} {name!r} is listed in `numeric`, but holds text such as "
                 f"{str(values[0, 0])!r}. Convert it to numbers, or leave it a category."
             )
-        return learn_code(values, kind, options.scale)
+        most = None if group == "nodes" else MAX_DENSE_CATEGORIES
+        return learn_code(values, kind, options.scale, most)
 
     def _choose_structural(self, options: Options) -> list[str]:
         if self.graphs.encoded:
@@ -158,10 +165,21 @@ class Encoding:
         asked = options.structural
         if asked == "auto":
             asked = structure.suitable(self.topology)
+        else:
+            self._warn_if_slow([name for name in ("rings", "walks") if name in asked])
         if "degree" in asked:
             chosen += ["degree_code", "degree"]
             chosen += [] if (self.topology.pairs.data == 1).all() else ["strength"]
         return chosen + [name for name in STRUCTURAL[1:] if name in asked]
+
+    def _warn_if_slow(self, names: list[str]) -> None:
+        if slow := [name for name in names if not structure.is_quick(self.topology, name)]:
+            warnings.warn(
+                f"Some graphs are too dense for the structural features {slow}, which are zero "
+                "in them. Leave those out of `structural`, or keep only the strongest edges.",
+                UserWarning,
+                stacklevel=2,
+            )
 
     def _learn_weights(self, options: Options) -> Plan:
         sizes = np.abs(self.topology.pairs.data)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from sksmg.graphs.assemble import pack_graphs
+from sksmg.graphs.columns import holds_text
 from sksmg.graphs.containers import is_table, read_covariate, take_covariate, unpack
 from sksmg.graphs.forms import find_form, molecules
 from sksmg.graphs.forms.record import Request, is_instance
@@ -64,6 +65,9 @@ class MemoryInput(GraphInput):
     def __init__(self, X: Any, covariates: Collection[str] = ()) -> None:
         self._graphs, self._columns, self._graph_column = unpack(X, covariates)
         self._table = X if len(self._columns) > 1 else None
+        # A few rows may not show a column's kind: pandas makes floats of missing strings alone.
+        codes = covariates if isinstance(covariates, Mapping) else {}
+        self._texts = {name for name, code in codes.items() if holds_text(code)}
 
     def __len__(self) -> int:
         return len(self._graphs)
@@ -74,7 +78,7 @@ class MemoryInput(GraphInput):
     @cached_property
     def _covariates(self) -> dict[str, np.ndarray]:
         return {
-            str(name): read_covariate(str(name), column)
+            str(name): read_covariate(str(name), column, str(name) in self._texts)
             for name, column in self._columns.items()
             if name != self._graph_column
         }
@@ -123,7 +127,8 @@ def as_frame(columns: dict[Any, Any]) -> Any:
 def as_input(X: Any, *, covariates: Collection[str] = ()) -> GraphInput:
     """Find the graphs in X, without converting any.
 
-    `covariates` names the columns that are known, from `fit`, not to be the graphs' column.
+    `covariates` names the columns that are known, from `fit`, not to be the graphs' column. If it
+    maps them to their codes, those that held strings are read as categories again.
     """
     if isinstance(X, GraphInput):
         return X
