@@ -18,7 +18,7 @@ from sksmg.graphs.export import GraphIds
 DISTANCES = 1_000_000
 MIN_PIVOTS = 20
 ROUNDS = 150
-STARTS = 12
+STARTS, SHAKES = 10, 4
 GAP = 1.0
 
 
@@ -74,11 +74,12 @@ def _component(links: sparse.csr_array) -> np.ndarray:
     start *= hops.mean() / np.abs(start[:, None] - start[pivots]).mean()
     # Where only some nodes are pivots, the edges keep neighbours together.
     edges = links.nonzero() if len(pivots) < n else (np.zeros(0, int),) * 2
-    # A ring that starts folded stays so. Small graphs, where it shows, get several starts.
-    jitter = np.linspace(0.05, 0.8, STARTS if 4 < n <= 80 else 1)[:, None]
-    points = _relax(
-        start + jitter * (rng.normal(size=(len(jitter), n, 2)) @ [1, 1j]), hops, pivots, edges
-    )
+    # A ring that starts twisted stays so. Small graphs, where it shows, are shaken a few times.
+    small, points = 4 < n <= 80, start
+    jitter = np.linspace(0.05, 0.9, STARTS if small else 1)[:, None]
+    for _ in range(SHAKES if small and n > 10 else 1):
+        noise = rng.normal(size=(len(jitter), n, 2)) @ [1, 1j]
+        points = _relax(points + jitter * noise, hops, pivots, edges)
     points -= points.mean()
     points *= np.exp(-0.5j * np.angle((points**2).sum()))  # the long axis lies flat
     return points - complex(points.real.min(), points.imag.min())
@@ -94,6 +95,6 @@ def _relax(starts: np.ndarray, hops: np.ndarray, pivots: np.ndarray, edges: Any)
         apart = points[:, :, None] - points[:, None, pivots]
         step = (apart * (pull / (np.abs(apart) + 1e-6) - weight)).sum(axis=2)
         along = points[:, row] - points[:, column]
-        np.add.at(step, (slice(None), row), along / (np.abs(along) + 1e-6) - along)
+        np.add.at(step.T, row, (along / (np.abs(along) + 1e-6) - along).T)
         points += 0.9 * step / total
     return points[((np.abs(apart) * pull - 1) ** 2).sum(axis=(1, 2)).argmin()]

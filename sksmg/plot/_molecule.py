@@ -37,9 +37,9 @@ def draw_molecule(ax: Any, graph: Any, rgba: np.ndarray | None) -> None:
         mol, highlightAtoms=list(colours), highlightBonds=[], highlightAtomColors=colours
     )
     drawer.FinishDrawing()
-    image = imread(BytesIO(drawer.GetDrawingText()))
+    image: Any = imread(BytesIO(drawer.GetDrawingText()))
     # A layout engine may yet reshape the axes, and empty margins would then shrink the drawing.
-    ink = image[:, :, 3] > 0
+    ink: Any = image[:, :, 3] > 0
     ax.imshow(image[_trimmed(ink.any(axis=1)), _trimmed(ink.any(axis=0))])
     ax.set_aspect("equal", adjustable="datalim")
     ax.autoscale()

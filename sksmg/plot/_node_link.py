@@ -71,9 +71,9 @@ class NodeLink:
             tip = end - self.radius * unit
             end = tip - head * unit
             side = 0.45 * head * unit[:, ::-1] * [1, -1]
-            heads = np.stack([tip, end + side, end - side], axis=1)
+            heads: Any = np.stack([tip, end + side, end - side], axis=1)
             self._add(collections.PolyCollection(heads, fc=rgba[~loop], lw=0), "arrows")
-        lines = np.stack([start, end], axis=1)
+        lines: Any = np.stack([start, end], axis=1)
         self._add(collections.LineCollection(lines, colors=rgba[~loop], lw=width[~loop]), "edges")
         if loop.any():
             centres = self.pos[source[loop]] + 0.7 * self.radius
