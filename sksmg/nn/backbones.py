@@ -119,10 +119,12 @@ class GAT(Conv):
 class GIN(Conv):
     """MLP(h_v + Σ_{u∈N(v)} w_uv h_u), where W is the MLP's first layer (Xu et al., 2019)."""
 
+    norm: type[nn.Module] = Standardise
+
     def __init__(self, in_channels: int, out_channels: int, edge_dim: int, self_path: bool) -> None:
         width = max(out_channels, 16)  # a last layer may have a single output
         super().__init__(in_channels, width, edge_dim, self_path)
-        self.mlp = nn.Sequential(Standardise(width), nn.ReLU(), Linear(width, out_channels))
+        self.mlp = nn.Sequential(self.norm(width), nn.ReLU(), Linear(width, out_channels))
 
     def forward(self, x: Tensor | Features, adjacency: Csr, edge_attr: Tensor | None) -> Tensor:
         return self.mlp(super().forward(x, adjacency, edge_attr))
@@ -131,20 +133,26 @@ class GIN(Conv):
         return h + self._sum(h, adjacency, edge_attr)
 
 
+class NodeGIN(GIN):
+    """GIN without batch statistics, which in a sampled neighbourhood are not the graph's."""
+
+    norm = nn.LayerNorm
+
+
 BACKBONES: dict[str, type[Conv]] = {"gcn": GCN, "sage": SAGE, "gat": GAT, "gin": GIN}
+NODE_BACKBONES = BACKBONES | {"gin": NodeGIN}
 
 
 class Backbone(nn.Module):
     """Layers of one kind, with ReLU and dropout between them. `widths` starts at the input's."""
 
     def __init__(
-        self, kind: str, widths: list[int], edge_dim: int, dropout: float, self_path: bool
+        self, conv: type[Conv], widths: list[int], edge_dim: int, dropout: float, self_path: bool
     ) -> None:
         super().__init__()
         self.dropout = dropout
         self.convs = nn.ModuleList(
-            BACKBONES[kind](before, after, edge_dim, self_path)
-            for before, after in pairwise(widths)
+            conv(before, after, edge_dim, self_path) for before, after in pairwise(widths)
         )
 
     def forward(self, x: Tensor | Features, adjacency: Csr, edge_attr: Tensor | None) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from sksmg.graphs.batch import GraphBatch
 from sksmg.graphs.sampling import NodeBatch
-from sksmg.nn.backbones import Backbone, Standardise
+from sksmg.nn.backbones import BACKBONES, NODE_BACKBONES, Backbone, Standardise
 from sksmg.nn.edgewise import row_totals
 from sksmg.nn.randomness import Dropout, Linear
 from sksmg.nn.sparse import sparse_matmul
@@ -50,7 +50,8 @@ class NeuralSparse(Network):
         widths = [in_channels, *[d] * (num_layers - 1), out_channels if on_nodes else d]
         # Dropout on nodes would drown the small differences between graphs' sums.
         inner_dropout = dropout if on_nodes else 0.0
-        self.backbone = Backbone(backbone, widths, edge_dim, inner_dropout, self.SELF_PATH)
+        conv = (NODE_BACKBONES if on_nodes else BACKBONES)[backbone]
+        self.backbone = Backbone(conv, widths, edge_dim, inner_dropout, self.SELF_PATH)
         self.readout = None if on_nodes else Readout(d, covariate_dim, out_channels, dropout)
 
     def temperature(self, epoch: int) -> float:
