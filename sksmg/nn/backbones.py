@@ -123,11 +123,14 @@ class GIN(Conv):
 
     def __init__(self, in_channels: int, out_channels: int, edge_dim: int, self_path: bool) -> None:
         width = max(out_channels, 16)  # a last layer may have a single output
-        super().__init__(in_channels, width, edge_dim, self_path)
+        super().__init__(in_channels, width, edge_dim, self_path=False)
+        # Around the MLP, since inside it a sum over many neighbours would drown the node.
+        self.root = glorot(in_channels, out_channels) if self_path else None
         self.mlp = nn.Sequential(self.norm(width), nn.ReLU(), Linear(width, out_channels))
 
     def forward(self, x: Tensor | Features, adjacency: Csr, edge_attr: Tensor | None) -> Tensor:
-        return self.mlp(super().forward(x, adjacency, edge_attr))
+        h = self.mlp(super().forward(x, adjacency, edge_attr))
+        return h if self.root is None else h + project(x, self.root)
 
     def _aggregate(self, h: Tensor, adjacency: Csr, edge_attr: Tensor | None) -> Tensor:
         return h + self._sum(h, adjacency, edge_attr)

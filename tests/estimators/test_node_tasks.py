@@ -45,12 +45,8 @@ class Crash(Callback):
 def test_views_work_in_scikit_learns_tools():
     train, test, y_train, y_test = train_test_split(V, Y, random_state=0)
     assert cross_val_score(model(max_epochs=30), V, Y, cv=2).min() > 0.9
-    assert (
-        BaggingClassifier(model(max_epochs=30), 2, random_state=0)
-        .fit(train, y_train)
-        .score(test, y_test)
-        > 0.9
-    )
+    bagging = BaggingClassifier(model(max_epochs=30), 2, random_state=0)
+    assert bagging.fit(np.asarray(train), y_train).score(np.asarray(test), y_test) > 0.9
     pipe = make_pipeline(GraphEncoder(), model(NeuralSparseTransformer), model(k=None))
     search = GridSearchCV(pipe, {"neuralsparsetransformer__k": [1, 3]}, cv=2).fit(train, y_train)
     assert search.score(test, y_test) > 0.85
