@@ -48,7 +48,8 @@ class Checkpoint(Callback):
         rows = [row | {"batches": row["batches"][-1:]} for row in net.history]
         saved = {
             "module": net.module_.state_dict(),
-            "optimizer": net.optimizer_.state_dict(),
+            # A scheduler may have left a NumPy number as the learning rate.
+            "optimizer": user_callbacks.saveable(net.optimizer_.state_dict()),
             "history": json.dumps(rows, default=_plain),
             "stopped": net.stopped,
             "callbacks": [callback.state for callback in self.stateful],

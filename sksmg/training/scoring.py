@@ -1,12 +1,14 @@
 """Scores that skip the cells of y that were not measured."""
 
+import copy
 import inspect
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.metrics import get_scorer
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import _check_sample_weight
 
 from sksmg.training.targets import Target, read_target
@@ -88,7 +90,7 @@ class OutputScorer:
 def _takes_weights(scorer: Any) -> bool:
     """scikit-learn's scorers all take weights, but fail if their metric does not."""
     if isinstance(scorer, _MaskedScorer):
-        return _takes_weights(get_scorer(scorer.scoring))
+        return _takes_weights(scorer.scoring)
     return "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
 
 
@@ -97,11 +99,19 @@ class _MaskedScorer:
     scoring: Any
     __name__ = "masked_score"  # under which skorch's scoring callbacks record it
 
+    def set_score_request(self, **requests: Any) -> Self:
+        """Ask metadata routing for `sample_weight`, as with any scikit-learn scorer."""
+        self.scoring.set_score_request(**requests)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        return get_routing_for_object(self.scoring)
+
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         classes = None
         if is_classifier(estimator):
             responses, classes = estimator.predict_proba(X), estimator.classes_
-            classes = classes[0] if isinstance(classes, list) else classes
+            classes = classes[0] if np.ndim(classes[0]) else classes
             if isinstance(responses, list):  # scikit-learn's own models give an array per target
                 responses = np.column_stack([part[:, -1] for part in responses])
         else:
@@ -137,5 +147,5 @@ def masked_scorer(scoring: Any) -> Any:
     >>> masked_scorer("neg_mean_absolute_error")(model, [[0], [0]], [[1, np.nan], [1, 3]])
     -0.5
     """
-    get_scorer(scoring)  # an unknown name fails here, and not inside a search
-    return _MaskedScorer(scoring)
+    # An unknown name fails here, and not inside a search.
+    return _MaskedScorer(copy.deepcopy(get_scorer(scoring)))

@@ -111,7 +111,7 @@ class Target:
 
     def encode(self, y: np.ndarray, measured: np.ndarray, name: str = "y") -> np.ndarray:
         """Class positions, or a float column per target with 0 in the gaps."""
-        width, fitted = y[0].size, 1 if self.kind == "classes" else self.n_outputs
+        width, fitted = y[:1].size, 1 if self.kind == "classes" else self.n_outputs
         if width != fitted:
             raise ValueError(f"{name} has {width} targets, but the model has {fitted}.")
         measured = measured.reshape(len(y), -1)
@@ -182,8 +182,8 @@ class Target:
         return self.classes[(responses > 0.5).astype(np.intp)]
 
     def public_classes(self) -> Any:
-        """`classes_`: as in scikit-learn's forests, a list of arrays for several labels."""
-        return [self.classes] * self.n_outputs if self.kind == "labels" else self.classes
+        """`classes_`: for several labels a row each, in an array, as `cross_val_predict` needs."""
+        return np.tile(self.classes, (self.n_outputs, 1)) if self.kind == "labels" else self.classes
 
 
 def _as_numbers(y: np.ndarray, measured: np.ndarray) -> np.ndarray:

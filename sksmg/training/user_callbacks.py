@@ -54,7 +54,7 @@ def progress(callback: Any) -> dict[str, Any]:
             if has_state:
                 objects[name] = _saveable_items(value.state_dict())
             else:
-                values[name] = _saveable(value)
+                values[name] = saveable(value)
         except TypeError:
             continue  # code or a handle, which the callback has made again by itself
     return {"values": values, "objects": objects}
@@ -71,20 +71,20 @@ def _saveable_items(state: dict[str, Any]) -> dict[str, Any]:
     kept = {}
     for name, value in state.items():
         try:
-            kept[name] = _saveable(value)
+            kept[name] = saveable(value)
         except TypeError:
             continue
     return kept
 
 
-def _saveable(value: Any) -> Any:
+def saveable(value: Any) -> Any:
     """The value in the types that torch loads without running code, or else a TypeError."""
     if isinstance(value, np.generic):
         return value.item()
     if value is None or isinstance(value, bool | int | float | str | Tensor):
         return value
     if type(value) in (list, tuple):
-        return type(value)(_saveable(item) for item in value)
+        return type(value)(saveable(item) for item in value)
     if isinstance(value, dict):
-        return {_saveable(name): _saveable(item) for name, item in value.items()}
+        return {saveable(name): saveable(item) for name, item in value.items()}
     raise TypeError(f"{type(value).__name__} cannot go into a checkpoint.")
