@@ -20,9 +20,9 @@ _DOC = """{summary}
 
     Parameters
     ----------
-    hidden_channels : int, default=64
+    hidden_channels : int, default={hidden_channels}
         The width of each layer.
-    num_layers : int, default={num_layers}
+    num_layers : int, default=3
     mask : {{"node", "channel"}} or None, default="node"
         A mask per node, a mask per node and channel, or all masks fixed at 1.
     jumping_knowledge : bool, default=True
@@ -91,8 +91,8 @@ _DOC = """{summary}
 class SMGClassifier(GraphClassifier, SoftMaskEstimator):
     __doc__ = _DOC.format(
         summary="Classify graphs with a soft-mask GNN: two classes, many, or several labels.",
-        num_layers=3,
-        dropout=0.1,
+        hidden_channels=64,
+        dropout=0.3,
         extra="""
     class_weight : dict or "balanced", default=None
         With several targets it applies to each one.""",
@@ -116,7 +116,7 @@ class SMGClassifier(GraphClassifier, SoftMaskEstimator):
         mask: str | None = "node",
         jumping_knowledge: bool = True,
         architecture: str = "residual",
-        dropout: float = 0.1,
+        dropout: float = 0.3,
         max_epochs: int | str = "auto",
         batch_size: int | str = "auto",
         lr: float = 0.003,
@@ -143,7 +143,7 @@ class SMGClassifier(GraphClassifier, SoftMaskEstimator):
 class SMGRegressor(RegressorMixin, SoftMaskEstimator):
     __doc__ = _DOC.format(
         summary="Predict one or several numbers per graph with a soft-mask GNN.",
-        num_layers=3,
+        hidden_channels=96,
         dropout=0.1,
         extra="",
         attributes="",
@@ -158,7 +158,7 @@ class SMGRegressor(RegressorMixin, SoftMaskEstimator):
     def __init__(
         self,
         *,
-        hidden_channels: int = 64,
+        hidden_channels: int = 96,
         num_layers: int = 3,
         mask: str | None = "node",
         jumping_knowledge: bool = True,

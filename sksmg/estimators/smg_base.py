@@ -89,7 +89,8 @@ class SoftMaskEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Graph
         profile = None
         if self.architecture == "residual":
             profile = smg_defaults.profile(shape, self.encoder_._plan["n_colours"])
-        return {"network": settings, "profile": profile, "baseline": learn_baseline(shape.graphs)}
+        baseline = learn_baseline(shape.graphs, self.encoder_._plan["computed"])
+        return {"network": settings, "profile": profile, "baseline": baseline}
 
     def _build_network(self, settings: dict[str, Any]) -> SoftMaskGNN:
         network = SoftMaskGNN(**settings["network"])
@@ -203,7 +204,7 @@ class SoftMaskEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Graph
             self._target.classes.tolist() if kind == "classes" else range(self._target.n_outputs)
         )
         units = self._target.scale if kind == "numbers" else np.ones(len(names))
-        with naming_batch_size(self.batch_size):
+        with torch.inference_mode(False), naming_batch_size(self.batch_size):
             for batch, rows in self._batches(source, np.arange(len(source))):
                 found = attribute(self._members(), batch, baseline, chosen, kind == "classes")
                 explanations += [

@@ -1,6 +1,7 @@
 """The soft-mask estimators' automatic settings. They follow what the data shows, nothing else."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from sksmg.training.recipe import Recipe
@@ -22,21 +23,26 @@ def profile(shape: Shape, n_colours: int) -> dict[str, Any]:
 
 
 def recipe(params: dict[str, Any], target: Target, shape: Shape, n_graphs: int) -> Recipe:
+    """Numbers carry more to learn than classes do, so they get more steps and less restraint."""
+    numbers = target.kind == "numbers"
     batch_size, epochs = params["batch_size"], params["max_epochs"]
+    small = n_graphs < (5_000 if numbers else 2_000)
     if batch_size == "auto":
-        batch_size = 32 if n_graphs < 2_000 else 64 if n_graphs < 20_000 else 256
+        batch_size = 32 if small else 64 if n_graphs < 20_000 else 256
         batch_size = max(1, min(batch_size, int(BATCH_NODES / max(shape.nodes_per_graph, 1))))
     if epochs == "auto":
-        epochs = max(20, math.ceil(400 / math.ceil(n_graphs / batch_size)))
+        least_steps = 1_000 if numbers else 300
+        usual = min(30 if numbers or small else 20, max(10, 2_000_000 // n_graphs))
+        epochs = min(150, max(usual, least_steps // math.ceil(n_graphs / batch_size)))
+    plain = Recipe(int(epochs), int(batch_size), float(params["lr"]))
     if params["architecture"] == "paper":
-        return Recipe(int(epochs), int(batch_size), float(params["lr"]))
-    return Recipe(
-        int(epochs),
-        int(batch_size),
-        float(params["lr"]),
-        weight_decay=0.05,
+        return plain
+    return replace(
+        plain,
+        weight_decay=0.1 if numbers else 0.3,
         one_cycle=True,
         max_grad_norm=1.0,
+        average_over=0.1 if numbers else 0.3,
         label_smoothing=0.05,
         even_batches=True,
     )

@@ -1,4 +1,4 @@
-"""Integrated gradients from a graph of typical nodes and edges to the real one."""
+"""Each node's contribution: mask × gradient, plus integrated gradients of its given features."""
 
 from __future__ import annotations
 
@@ -13,9 +13,11 @@ from scipy import sparse
 from torch import Tensor
 
 from sksmg.graphs.batch import GraphBatch
+from sksmg.nn.embedding import project
 from sksmg.nn.smg import SoftMaskGNN
 
-STEPS = 3
+# The points at which the gradient is taken, as shares of the way back to the baseline.
+POINTS = (0.25, 0.75)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,18 +31,20 @@ class Attribution:
     masks: np.ndarray
 
 
-def learn_baseline(graphs: GraphBatch) -> dict[str, Any]:
-    """The mean node features, edge features and weight of the training graphs."""
+def learn_baseline(graphs: GraphBatch, computed: np.ndarray) -> dict[str, Any]:
+    """The mean node features, edge features and weight of the training graphs.
+
+    `computed` tells the structural columns from the given ones. It ends before the WL colours.
+    """
     x, weight = graphs.x, graphs.adjacency.value
-    parts = [_mean(x.dense)]
-    varies = bool(len(x)) and bool((x.dense != x.dense[:1]).any())
+    mean = _mean(x.dense)
     if x.sparse is not None:
         value = None if x.sparse.value is None else x.sparse.value.numpy()
         totals = np.bincount(x.sparse.index.numpy(), value, minlength=x.sparse.n_columns)
-        parts.append(totals / max(len(x), 1))
+        mean = np.concatenate([mean, totals / max(len(x), 1)])
     return {
-        # Where all nodes look alike, the typical node is no contrast, and an absent one is.
-        "x": np.concatenate(parts).astype(np.float32) if varies or x.sparse is not None else None,
+        "x": mean[: len(computed)].astype(np.float32),
+        "given": ~computed,
         "edge_attr": None if graphs.edge_attr is None else _mean(graphs.edge_attr),
         "weight": 1.0 if weight is None else float(_mean(weight)),
     }
@@ -63,8 +67,11 @@ def attribute(
         chosen = torch.stack([trace.output.softmax(1) for trace in traces]).mean(0).argmax(1)
         if output is not None:
             chosen.fill_(output)
-        masks = torch.cat([torch.stack(trace.masks) for trace in traces], dim=2).squeeze(2)
-    found = [_integrate(member, batch, baseline, chosen, compete) for member in members]
+        masks = [torch.stack(trace.masks) for trace in traces]
+        found = [
+            _contributions(_Probe(member, batch, chosen, compete), own, baseline)
+            for member, own in zip(members, masks, strict=True)
+        ]
     nodes, edges = (
         torch.stack(part).mean(0).double().cpu().numpy() for part in zip(*found, strict=True)
     )
@@ -74,66 +81,78 @@ def attribute(
     # A node counts as what it is through its neighbours, so a group shares its credit.
     links = sparse.csr_array((np.ones(len(index)), index, ptr), shape=on_edges.shape)
     degree = np.maximum(links.sum(axis=0) + links.sum(axis=1), 1)
-    scores = np.abs(nodes + (links @ nodes + links.T @ nodes) / degree)
-    all_masks = masks.cpu().numpy()
+    sizes = np.abs(nodes)
+    scores = sizes + (links @ sizes + links.T @ sizes) / degree
+    all_masks = torch.cat(masks, dim=2).squeeze(2).cpu().numpy()
     for graph, (start, end) in zip(chosen.tolist(), pairwise(batch.node_ptr.tolist()), strict=True):
         own, shares = slice(start, end), np.abs(edges[ptr[start] : ptr[end]])
         top = scores[own].max(initial=0) or 1
         yield Attribution(graph, scores[own] / top, nodes[own], shares / top, all_masks[:, own])
 
 
-def _integrate(
-    network: SoftMaskGNN, batch: GraphBatch, baseline: dict[str, Any], chosen: Tensor, compete: bool
-) -> tuple[Tensor, Tensor]:
-    """The signed contribution of each node's features, and of each edge's weight and features."""
-    adjacency, pooling = batch.adjacency, batch.pooling()
-    with torch.no_grad():
-        h, typical = _without_colours(network, batch, baseline["x"])
-    ends = {"h": (typical, h)}
-    if batch.edge_attr is not None:
-        ends["edge_attr"] = h.new_tensor(baseline["edge_attr"]), batch.edge_attr
-    if adjacency.value is not None:
-        ends["weight"] = h.new_tensor(baseline["weight"]), adjacency.value
-    gaps = {name: end - start for name, (start, end) in ends.items()}
-    totals = {name: torch.zeros_like(gap) for name, gap in gaps.items()}
-    for step in range(STEPS):
-        t = (step + 0.5) / STEPS
-        at = {name: (ends[name][0] + t * gap).requires_grad_() for name, gap in gaps.items()}
-        with torch.enable_grad():
-            weighted = replace(adjacency, value=at["weight"]) if "weight" in at else adjacency
-            trace = network._run(at["h"], weighted, at.get("edge_attr"), pooling, batch.covariates)
-            goal = _goal(trace.output, chosen, compete).sum()
-        gradients = torch.autograd.grad(goal, list(at.values()), materialize_grads=True)
-        for name, gradient in zip(at, gradients, strict=True):
-            totals[name].addcmul_(gradient, gaps[name], value=1 / STEPS)
-    edges = totals.get("weight", h.new_zeros(len(adjacency.index)))
-    if "edge_attr" in totals:
-        edges = edges + totals["edge_attr"].sum(1)
-    return totals["h"].sum(1), edges
+@dataclass(frozen=True, slots=True)
+class _Probe:
+    """The explained number of each graph, as a function of a network's inputs and masks."""
+
+    network: SoftMaskGNN
+    batch: GraphBatch
+    chosen: Tensor
+    compete: bool
+
+    @torch.enable_grad()
+    def gradients(self, fixed: dict[str, Any], moved: dict[str, Tensor]) -> dict[str, Tensor]:
+        moved = {name: value.detach().requires_grad_() for name, value in moved.items()}
+        at, batch, chosen = fixed | moved, self.batch, self.chosen[:, None]
+        adjacency = replace(batch.adjacency, value=at["weight"])
+        outputs = self.network._run(
+            at["h"], adjacency, at["edge_attr"], batch.pooling(), batch.covariates, at.get("masks")
+        ).output
+        goal = outputs.gather(1, chosen).sum()
+        if self.compete and outputs.shape[1] > 1:
+            goal = goal - outputs.scatter(1, chosen, -torch.inf).logsumexp(1).sum()
+        found = torch.autograd.grad(goal, list(moved.values()), materialize_grads=True)
+        return dict(zip(moved, found, strict=True))
 
 
-def _without_colours(
-    network: SoftMaskGNN, batch: GraphBatch, mean: np.ndarray | None
-) -> tuple[Tensor, Tensor]:
-    """h⁰ of the batch's nodes and of the typical node, as if no WL colour were known.
+def _contributions(probe: _Probe, masks: Tensor, baseline: dict[str, Any]) -> tuple[Tensor, Tensor]:
+    """Signed, for each node and for each edge.
 
-    A colour stands for everything within three steps, so its credit could not be placed.
+    The masks tell what a node does by being there, which finds shapes. Its features tell what it
+    does by being of its kind and not a typical one, which finds chemical groups.
     """
-    weight, bias = network.embedding.weight, network.embedding.bias
-    kept, wide = len(weight) - network._n_colours, batch.x.sparse
-    x = batch.x
-    if wide is not None and network._n_colours:
-        plain = (wide.index < wide.n_columns - network._n_colours).to(weight.dtype)
-        x = replace(
-            x, sparse=replace(wide, value=plain if wide.value is None else plain * wide.value)
-        )
-    if mean is None:
-        return network.embedding(x), torch.zeros_like(bias)
-    return network.embedding(x), weight.new_tensor(mean[:kept]) @ weight[:kept] + bias
+    real, gaps = _inputs(probe.network, probe.batch, baseline)
+    nodes = (masks * probe.gradients(real, {"masks": masks})["masks"]).sum((0, 2))
+    edges = nodes.new_zeros(len(probe.batch.adjacency.index))
+    for back in POINTS if gaps else ():
+        found = probe.gradients(real, {name: real[name] - back * gap for name, gap in gaps.items()})
+        for name, gap in gaps.items():
+            share = found[name] * gap if name == "weight" else (found[name] * gap).sum(1)
+            (nodes if name == "h" else edges).add_(share, alpha=1 / len(POINTS))
+    return nodes, edges
 
 
-def _goal(outputs: Tensor, chosen: Tensor, compete: bool) -> Tensor:
-    own = outputs.gather(1, chosen[:, None]).squeeze(1)
-    if not compete or outputs.shape[1] == 1:
-        return own
-    return own - outputs.scatter(1, chosen[:, None], -torch.inf).logsumexp(1)
+def _inputs(
+    network: SoftMaskGNN, batch: GraphBatch, baseline: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """The real inputs, and how far the given ones lie from the baseline.
+
+    Structural features stay real: in a graph of identical nodes, gradients are mostly noise.
+    """
+    weight, mean = network.embedding.weight, network.embedding.weight.new_tensor(baseline["x"])
+    # A WL colour stands for all within three steps, so its credit could not be placed. Its row
+    # of the embedding stays zero, as if it were unknown.
+    rows = torch.zeros_like(weight)
+    rows[: len(mean)] = weight[: len(mean)]
+    h = project(batch.x, rows, network.embedding.bias)
+    real: dict[str, Any] = {"h": h, "edge_attr": batch.edge_attr, "weight": batch.adjacency.value}
+    gaps = {}
+    if baseline["given"].any():
+        rows[: len(mean)] *= mean.new_tensor(baseline["given"])[:, None]
+        gaps["h"] = project(batch.x, rows) - mean @ rows[: len(mean)]
+    if batch.edge_attr is not None:
+        gaps["edge_attr"] = batch.edge_attr - mean.new_tensor(baseline["edge_attr"])
+    if real["weight"] is None and baseline["weight"] != 1:
+        real["weight"] = h.new_ones(len(batch.adjacency.index))
+    if real["weight"] is not None:
+        gaps["weight"] = real["weight"] - baseline["weight"]
+    return real, gaps

@@ -66,6 +66,11 @@ def learn_vocabulary(colours: np.ndarray, graph_of_node: Index) -> np.ndarray:
     return np.sort(distinct[commonest[n_graphs[commonest] >= MIN_GRAPHS]])
 
 
+def recur(colours: np.ndarray, vocabulary: np.ndarray) -> bool:
+    """Whether most two-round colours are known. If not, colours only help to memorise graphs."""
+    return bool(2 * look_up(vocabulary, colours[:, 1])[1].sum() > len(colours))
+
+
 def number(colours: np.ndarray, vocabulary: np.ndarray) -> Index:
     """Each colour's place in the vocabulary, from 1. An unknown colour is 0."""
     position, known = look_up(vocabulary, colours.ravel())

@@ -151,8 +151,9 @@ def _learn_scale(values: Values, scale: bool) -> Code:
             continue
         if deviations.max() > HEAVY_TAIL * (typical := np.median(deviations)):
             knee[j] = 3 * typical
-            column = np.arcsinh(column / knee[j])
-        mean[j], spread[j] = column.mean(), column.std()
+            column, typical = np.arcsinh(column / knee[j]), 1 / 3
+        # A column that is rarely set has a tiny deviation, which would make its values huge.
+        mean[j], spread[j] = column.mean(), max(column.std(), typical / 5)
     return {"binary": binary, "centre": centre, "knee": knee, "mean": mean, "spread": spread}
 
 

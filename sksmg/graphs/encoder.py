@@ -58,8 +58,9 @@ class GraphEncoder(GraphOutputMixin, SavedState, BaseEstimator):
         - "walks": the chance that a random walk is back after 2 to 8 steps;
         - "wl": the node's Weisfeiler-Lehman colours after 1 to 3 rounds.
 
-        "auto" takes those that suit the size and density of the graphs in `fit`. "minimal" is
-        one-hot degree, and only if nodes have no features. `()` adds nothing.
+        "auto" takes rings and walks where they are quick to count, and colours where most of
+        them recur across graphs. "minimal" is one-hot degree, and only if nodes have no features.
+        `()` adds nothing.
     node_identity : bool, default=False
         One-hot encode each node's position, for graphs whose nodes are the same named things.
     scale : bool, default=True

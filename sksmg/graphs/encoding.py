@@ -60,10 +60,12 @@ class Encoding:
         if options is not None:
             plan["structural"] = self._choose_structural(options)
             plan["weights"] = self._learn_weights(options)
+        n_given = len(self.nodes)
         self.nodes += self._structure()
         self.colours = self._colours()
         if options is not None:
             plan["n_colours"] = 0 if self.colours is None else int(self.colours.max(initial=0))
+            plan["computed"] = _computed_columns(self.nodes, n_given)
 
     def node_features(self) -> tuple[np.ndarray, sparse.csr_array | None]:
         """The dense and the sparse columns. Nodes with no features at all get a single 1."""
@@ -211,8 +213,19 @@ class Encoding:
         edge_hash = colours.hash_rows(self.edges, graphs.num_edges) if self.edges else None
         found = colours.refine(topology, colours.hash_rows(self.nodes, graphs.num_nodes), edge_hash)
         if self.options is not None:
-            self.plan["colours"] = colours.learn_vocabulary(found, topology.graph_of_node)
+            vocabulary = colours.learn_vocabulary(found, topology.graph_of_node)
+            if self.options.structural == "auto" and not colours.recur(found, vocabulary):
+                self.plan["structural"].remove("wl")
+                return None
+            self.plan["colours"] = vocabulary
         return colours.number(found, self.plan["colours"])
+
+
+def _computed_columns(blocks: Blocks, n_given: int) -> np.ndarray:
+    """Which columns of `node_features`, dense and then sparse, are structural."""
+    order = sorted(range(len(blocks)), key=lambda i: not isinstance(blocks[i][0], np.ndarray))
+    flags = [i >= n_given for i in order for _ in range(blocks[i][0].shape[1])]
+    return np.array(flags or [False])
 
 
 def _joined(blocks: Blocks) -> np.ndarray | None:

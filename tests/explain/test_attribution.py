@@ -41,13 +41,19 @@ def test_explanations_get_worse_without_a_trained_model():
     scores = pooled(trained.explain(graphs))
     assert node_auc(graphs, scores) > 0.95
 
-    shuffled = clone(trained).fit(X[:120], np.random.default_rng(0).permutation(y[:120]))
-    untrained = copy.copy(trained)
-    untrained.module_ = trained._new_network(seed=1).eval()
+    def shuffled(seed):
+        return clone(trained).fit(X[:120], np.random.default_rng(seed).permutation(y[:120]))
+
+    def untrained(seed):
+        model = copy.copy(trained)
+        model.module_ = trained._new_network(seed).eval()
+        return model
+
+    # Over several seeds, since one shuffle can follow the motif by chance, and teach it.
     for broken in shuffled, untrained:
-        other = pooled(broken.explain(graphs))
-        assert np.corrcoef(scores, other)[0, 1] < 0.6
-        assert node_auc(graphs, other) < 0.85
+        others = [pooled(broken(seed).explain(graphs)) for seed in range(3)]
+        assert np.mean([np.corrcoef(scores, other)[0, 1] for other in others]) < 0.6
+        assert np.mean([node_auc(graphs, other) for other in others]) < 0.8
 
 
 def decorated_chains(n_graphs):

@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 from sksmg import GraphEncoder, SMGClassifier, SMGRegressor
+from sksmg.datasets import make_motif_graphs
 from tests.graphs.conversions import random_graph
 
 TINY = {"hidden_channels": 8, "num_layers": 2, "max_epochs": 2, "random_state": 0}
@@ -154,10 +155,11 @@ def test_the_papers_variants(variant, constant):
     assert_allclose(np.vstack(given), np.vstack(model.node_embeddings(graphs)), atol=1e-5)
 
 
-def test_an_encoder_in_a_pipeline_gives_the_same_contributions(houses):
-    graphs, y = houses[0][:20], houses[1][:20]
-    pipe = make_pipeline(GraphEncoder(), SMGClassifier(**TINY)).fit(graphs, y)
-    expected = SMGClassifier(**TINY).fit(graphs, y).explain(graphs)
+def test_an_encoder_in_a_pipeline_gives_the_same_contributions_of_given_features():
+    graphs, y = make_motif_graphs(20, node_features=True, random_state=0)
+    encoder = GraphEncoder(structural=["wl"])
+    pipe = make_pipeline(encoder, SMGClassifier(**TINY)).fit(graphs, y)
+    expected = SMGClassifier(**TINY, encoder=encoder).fit(graphs, y).explain(graphs)
     assert_allclose(
         joined(pipe[-1].explain(pipe[:-1].transform(graphs))), joined(expected), atol=1e-4
     )

@@ -142,10 +142,17 @@ def test_parallel_edges_add_up_to_one_edge_of_their_total_weight():
 def test_features_follow_their_nodes_in_any_order(graph, seed):
     order = np.random.default_rng(seed).permutation(len(graph))
     others = [random_graph(7, 12, 0, edge_features=True).data()]
-    encoder = GraphEncoder().fit([graph.data()] * 3 + others)
+    encoder = GraphEncoder(structural=["degree", "rings", "walks", "wl"])
+    encoder.fit([graph.data()] * 3 + others)
     before, after = encoder.transform([graph.data(), graph.take(order).data()])
     assert_allclose(x_of(after), x_of(before)[order], atol=1e-5)
     assert_array_equal(after.node_type, before.node_type[order])
+
+
+def test_colours_are_added_by_default_only_where_they_recur():
+    graphs = [random_graph(12, 40, seed).data() for seed in range(6)]
+    assert "wl" not in GraphEncoder().fit(graphs).structural_
+    assert "wl" in GraphEncoder().fit(graphs * 3).structural_
 
 
 def test_what_each_structural_setting_adds():
