@@ -62,13 +62,13 @@ def fit(smiles: list[str], y: np.ndarray, rows: np.ndarray) -> models.MPNN:
 
 def fit_and_score(
     name: str, smiles: list[str], y: np.ndarray, train: np.ndarray, test: np.ndarray
-) -> tuple[float, float]:
+) -> dict[str, float]:
     with protocol.Stopwatch() as watch:
         model = fit(smiles, y, train)
     batches = data.build_dataloader(dataset(smiles, y, test), shuffle=False, drop_last=False)
     with torch.no_grad():
         predicted = torch.cat([model(batch.bmg) for batch in batches]).numpy()
-    return protocol.score(name, y[test], predicted), watch.seconds
+    return {"score": protocol.score(name, y[test], predicted)} | watch.times()
 
 
 def main() -> None:

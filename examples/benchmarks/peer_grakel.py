@@ -43,7 +43,7 @@ def fit_and_score(
     y: np.ndarray,
     train: np.ndarray,
     test: np.ndarray,
-) -> tuple[float, float]:
+) -> dict[str, float]:
     # Three inner folds of a large set already validate on many graphs each.
     inner = StratifiedKFold(5 if len(train) < 2000 else 3, shuffle=True, random_state=0)
     with protocol.Stopwatch() as watch:
@@ -57,7 +57,8 @@ def fit_and_score(
         model = SVC(kernel="precomputed", **search.best_params_)
         model.fit(kernel[np.ix_(train, train)], y[train])
     predicted = model.predict(kernel[np.ix_(test, train)])
-    return protocol.score(name, y[test], predicted), kernel_seconds + watch.seconds
+    score = protocol.score(name, y[test], predicted)
+    return {"score": score, "fit_seconds": kernel_seconds + watch.seconds}
 
 
 def main() -> None:

@@ -18,11 +18,11 @@ from sklearn.model_selection import KFold, StratifiedKFold
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = Path(os.environ.get("SKSMG_DATA", ROOT.parent / "shared" / "data"))
-CACHE = ROOT / ".benchmarks"
+CACHE = Path(os.environ.get("SKSMG_BENCHMARKS", ROOT / ".benchmarks"))
 
 Fold = tuple[np.ndarray, np.ndarray]
-# Takes the training and test rows; returns the score and the seconds that fitting took.
-FitAndScore = Callable[[np.ndarray, np.ndarray], tuple[float, float]]
+# Takes the training and test rows; returns "score", "fit_seconds" and any other figures.
+FitAndScore = Callable[[np.ndarray, np.ndarray], dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -115,8 +115,7 @@ def run_folds(
         path = CACHE / method / name / f"fold{fold}.json"
         kept = path.exists() and not fresh
         if not kept:
-            value, seconds = fit_and_score(*splits[fold])
-            _keep(path, {"score": float(value), "fit_seconds": float(seconds)})
+            _keep(path, fit_and_score(*splits[fold]))
         result = json.loads(path.read_text())
         results.append(result)
         print(
@@ -125,10 +124,11 @@ def run_folds(
             flush=True,
         )
     scores = [result["score"] for result in results]
+    others = [key for key in results[0] if key != "score" and all(key in r for r in results)]
+    means = [f"{key} {np.mean([result[key] for result in results]):.3f}" for key in others]
     print(
         f"{method} {name}: {np.mean(scores):.3f} ± {np.std(scores):.3f} "
-        f"on {len(results)} of {len(splits)} folds, "
-        f"{np.mean([result['fit_seconds'] for result in results]):.1f} s per fit",
+        f"on {len(results)} of {len(splits)} folds; means: {', '.join(means)}",
         flush=True,
     )
     return results
@@ -143,14 +143,18 @@ def _keep(path: Path, result: dict[str, float]) -> None:
 
 
 class Stopwatch:
-    """A context manager that holds the wall-clock `seconds` spent inside it."""
+    """A context manager that holds the wall-clock `seconds` and the `cpu_seconds` inside it."""
 
     def __enter__(self) -> "Stopwatch":
-        self._start = time.perf_counter()
+        self._start = time.perf_counter(), time.process_time()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.seconds = time.perf_counter() - self._start
+        self.seconds = time.perf_counter() - self._start[0]
+        self.cpu_seconds = time.process_time() - self._start[1]
+
+    def times(self) -> dict[str, float]:
+        return {"fit_seconds": self.seconds, "fit_cpu_seconds": self.cpu_seconds}
 
 
 def argument_parser(description: str | None, sets: Iterable[str]) -> argparse.ArgumentParser:
