@@ -20,9 +20,7 @@ def main() -> None:
     model = SMGClassifier(max_epochs=options.epochs or "auto", random_state=0)
     folds = StratifiedKFold(options.folds, shuffle=True, random_state=0)
     scores = 100 * cross_val_score(model, X, y, cv=folds, n_jobs=options.jobs, error_score="raise")
-    print(
-        f"{len(X)} graphs, {options.folds} folds: accuracy {scores.mean():.1f}% ± {scores.std():.1f}"
-    )
+    print(f"Accuracy on {len(X)} graphs: {scores.mean():.1f}% ± {scores.std():.1f}")
 
 
 if __name__ == "__main__":

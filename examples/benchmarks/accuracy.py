@@ -16,7 +16,7 @@ METHODS: dict[str, Callable[[Any], Any]] = {
     "default": lambda estimator: estimator(),
     "no-masks": lambda estimator: estimator(mask=None),
     "bfloat16": lambda estimator: estimator(precision="bfloat16"),
-    "ensemble": lambda estimator: estimator(n_estimators=5),
+    "ensemble": lambda estimator: estimator(n_estimators=3),
     **{name: lambda estimator, name=name: estimator.from_paper(name) for name in PAPER},
 }
 

@@ -34,7 +34,7 @@ _DOC = """{summary}
         In the head.
     max_epochs, batch_size : int or "auto", default="auto"
         "auto" follows the number and the size of the graphs.
-    lr : float, default=0.003
+    lr : float, default={lr}
         The learning rate, or its peak.
     early_stopping : bool or "auto", default="auto"
         Stop when the validation result no longer improves, and restore the best weights. "auto"
@@ -93,6 +93,7 @@ class SMGClassifier(GraphClassifier, SoftMaskEstimator):
         summary="Classify graphs with a soft-mask GNN: two classes, many, or several labels.",
         hidden_channels=64,
         dropout=0.3,
+        lr=0.003,
         extra="""
     class_weight : dict or "balanced", default=None
         With several targets it applies to each one.""",
@@ -144,7 +145,8 @@ class SMGRegressor(RegressorMixin, SoftMaskEstimator):
     __doc__ = _DOC.format(
         summary="Predict one or several numbers per graph with a soft-mask GNN.",
         hidden_channels=96,
-        dropout=0.1,
+        dropout=0.0,
+        lr=0.0015,
         extra="",
         attributes="",
         example="""
@@ -163,10 +165,10 @@ class SMGRegressor(RegressorMixin, SoftMaskEstimator):
         mask: str | None = "node",
         jumping_knowledge: bool = True,
         architecture: str = "residual",
-        dropout: float = 0.1,
+        dropout: float = 0.0,
         max_epochs: int | str = "auto",
         batch_size: int | str = "auto",
-        lr: float = 0.003,
+        lr: float = 0.0015,
         early_stopping: bool | str = "auto",
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 20,

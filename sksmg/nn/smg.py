@@ -23,7 +23,7 @@ from sksmg.nn.step import Network
 MASK_CHANNELS = 16
 MASK_BIAS = 2.0
 # In training, the chance that a node loses one WL colour, and that a graph loses them all.
-COLOUR_DROPOUT = 0.5
+COLOUR_DROPOUT = 0.7
 GRAPH_COLOUR_DROPOUT = 0.25
 
 
