@@ -62,7 +62,7 @@ def minibatch(n_edges: int) -> None:
     )
 
 
-def overhead() -> None:
+def overhead(size: float) -> None:
     """Whole fits with k = 3 and with k=None, alternated."""
     cora = np.load(DATA / "cora.npz")
     graph = Data(x=torch.from_numpy(cora["x"]), edge_index=torch.from_numpy(cora["edge_index"]))
@@ -71,7 +71,8 @@ def overhead() -> None:
         "PROTEINS": (*load_tu(DATA / "PROTEINS.zip"), 10),
     }
     makers = {"default": NeuralSparseClassifier, "paper": NeuralSparseClassifier.from_paper}
-    for name, (X, y, epochs) in tasks.items():
+    for name, (X, y, full_epochs) in tasks.items():
+        epochs = max(1, round(full_epochs * size))
         seconds: dict[tuple[str, int | None], list[float]] = {}
         for _ in range(3):
             for kind, make in makers.items():
@@ -85,18 +86,25 @@ def overhead() -> None:
             print(f"  {kind}, k={k}: {ratio:.1f}×")
 
 
-PARTS = {
-    "transform": [partial(transform, 1_000_000), partial(transform, 10_000_000)],
-    "minibatch": [partial(minibatch, 20_000_000)],
-    "overhead": [partial(overhead)],
-}
-
-if __name__ == "__main__":
+def main() -> None:
+    parts = ["transform", "minibatch", "overhead"]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--parts", nargs="+", choices=list(PARTS), default=list(PARTS))
-    for part in parser.parse_args().parts:
-        for measure in PARTS[part]:
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--size", type=float, default=1.0, help="a factor on edges and epochs")
+    options = parser.parse_args()
+    million = round(1_000_000 * options.size)
+    runs = {
+        "transform": [partial(transform, million), partial(transform, 10 * million)],
+        "minibatch": [partial(minibatch, 20 * million)],
+        "overhead": [partial(overhead, options.size)],
+    }
+    for part in options.parts:
+        for measure in runs[part]:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
                 fresh.submit(measure).result()
+
+
+if __name__ == "__main__":
+    main()
