@@ -119,10 +119,10 @@ class GraphEstimator(RunPlanner):
         if warm:
             self._check_warm_start()
         trial = object.__new__(type(self))
-        vars(trial).update(vars(self) if warm else self.get_params(deep=False))
+        trial.__dict__.update(vars(self) if warm else self.get_params(deep=False))
         trial._fit(X, y, sample_weight, groups, X_val, y_val, warm)
         stale = [name for name in vars(self) if name.endswith("_") and name not in vars(trial)]
-        vars(self).update(vars(trial))
+        self.__dict__.update(vars(trial))
         for name in stale:
             delattr(self, name)
         return self

@@ -139,7 +139,8 @@ class StreamedSamples(Samples):
         for start in range(0, len(groups), step):
             chunk = groups[start : start + step]
             positions = np.concatenate(chunk)
-            local = np.split(np.arange(len(positions)), np.cumsum([len(g) for g in chunk[:-1]]))
+            ends = np.cumsum([len(group) for group in chunk[:-1]])
+            local: list[Any] = np.split(np.arange(len(positions)), ends)
             yield from self.load(positions).to(device).batches(local, device, rng)
 
     def in_order(

@@ -33,10 +33,13 @@ def hold_out(
         large = sizes[order] > wanted
         order = np.concatenate([order[~large], order[large][np.argsort(sizes[order[large]])]])
         members = np.split(np.argsort(groups, kind="stable"), np.cumsum(sizes)[:-1])
-        left, taken = np.bincount(strata), 0
+        totals = np.bincount(strata)
+        left, taken = totals, 0
         for group in order:
             own = np.bincount(strata[members[group]], minlength=len(left))
-            if (not taken or taken + sizes[group] <= wanted) and (own < left)[own > 0].all():
+            # Scores such as ROC-AUC need every class, which is worth a larger split.
+            room = 2 * wanted if own[left == totals].any() else wanted
+            if (not taken or taken + sizes[group] <= room) and (own < left)[own > 0].all():
                 held[members[group]] = True
                 left, taken = left - own, taken + sizes[group]
     return np.flatnonzero(~held), np.flatnonzero(held)
