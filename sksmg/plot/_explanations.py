@@ -1,4 +1,4 @@
-"""Four views of an explanation: the graph, the molecule, the matrix and the masks."""
+"""Three views of an explanation: the graph, the molecule and the masks."""
 
 from __future__ import annotations
 
@@ -16,10 +16,8 @@ from sksmg.graphs.packed import Selection
 from sksmg.plot._display import Display, colour_scale, finish, panels
 from sksmg.plot._layout import positions
 from sksmg.plot._molecule import draw_molecule
-from sksmg.plot._node_link import MAX_LABELLED, NodeLink, short
+from sksmg.plot._node_link import NodeLink
 
-# Beyond this many rows a cell would be thinner than a pixel, so cells are merged.
-MAX_CELLS = 150
 PLAIN = 0.85, 0.85, 0.85, 1.0
 
 
@@ -77,7 +75,7 @@ def _draw_graph(ax: Any, subject: _Subject, rgba: np.ndarray, pos: np.ndarray) -
     panel.labels(subject.ids, rgba)
 
 
-def _need_explanation(item: Any) -> None:
+def need_explanation(item: Any) -> None:
     if not isinstance(item, Explanation):
         raise TypeError(f"Pass one Explanation, such as explain(X)[0], not {reprlib.repr(item)}.")
 
@@ -178,55 +176,6 @@ def plot_molecule(
     return finish(axes, scale, subject.label if colorbar else None)
 
 
-def plot_matrix(
-    explanation: Explanation, *, cmap: Any = None, colorbar: bool = True, ax: Any = None
-) -> Display:
-    """Draw the edge scores as a matrix: cell `(i, j)` is the edge from i to j, or grey if none.
-
-    Parallel edges show their highest score. So does each block of cells beyond 150 nodes, so
-    that one strong connection stays visible.
-
-    Parameters
-    ----------
-    explanation : Explanation
-    cmap, colorbar, ax
-        As in `plot_graph`.
-
-    Returns
-    -------
-    display : Display
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from sksmg import SMGClassifier
-    >>> from sksmg.plot import plot_matrix
-    >>> X = np.random.default_rng(0).normal(size=(8, 5, 5))
-    >>> model = SMGClassifier(max_epochs=2).fit(X, X[:, 0, 1] > 0)
-    >>> plot_matrix(model.explain(X)[0]).ax_.images[0].get_array().shape
-    (5, 5)
-    """
-    _need_explanation(explanation)
-    axes, ids = panels(ax, 1, (6, 5)), identify(explanation.graph)
-    n = max(len(ids.node_ids), 1)
-    block = -(-n // MAX_CELLS)
-    cells = np.full((-(-n // block),) * 2, np.nan)
-    scores = explanation.edge_scores[ids.edge_owner]
-    np.fmax.at(cells, (ids.source // block, ids.target // block), scores)
-    scale, far = colour_scale(scores, False, None, cmap), len(cells) * block - 0.5
-    style = {"cmap": scale.cmap, "norm": scale.norm, "interpolation": "nearest"}
-    axes[0].imshow(cells, extent=(-0.5, far, far, -0.5), **style)
-    axes[0].set(facecolor="0.88", xlabel="to", ylabel="from")
-    named = not np.array_equal(np.fromiter(ids.node_ids, object), np.arange(len(ids.node_ids)))
-    if named or n <= 20:
-        ticks = range(0, len(ids.node_ids), -(-n // MAX_LABELLED))
-        names = [short(ids.node_ids[tick]) for tick in ticks]
-        text = {"size": min(9, 280 / max(len(names), 1)), "parse_math": False}
-        axes[0].set_xticks(ticks, names, rotation=90 if named else 0, **text)
-        axes[0].set_yticks(ticks, names, **text)
-    return finish(axes, scale, "importance" if colorbar else None)
-
-
 def plot_masks(
     explanation: Explanation,
     *,
@@ -264,7 +213,7 @@ def plot_masks(
     >>> [ax.get_title() for ax in plot_masks(model.explain(X)[0]).ax_]
     ['layer 1', 'layer 2']
     """
-    _need_explanation(explanation)
+    need_explanation(explanation)
     if not 0 <= vmin < 1:
         raise ValueError(f"vmin must be at least 0 and below 1, not {vmin!r}.")
     graph, masks = explanation.graph, np.atleast_3d(explanation.masks).mean(axis=2)

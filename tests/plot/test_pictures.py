@@ -134,6 +134,16 @@ def test_a_large_matrix_keeps_its_strongest_cell(model):
     assert np.argwhere(ax.images[0].get_array() == 1).tolist() == [[100, 100]]
 
 
+def test_a_list_gives_the_mean_matrix(model):
+    graphs = [nx.path_graph(3, nx.DiGraph), nx.DiGraph([(0, 1), (2, 0)])]
+    first, second = model.explain(graphs)
+    both = [replace(e, edge_scores=np.array([s, 0.5])) for e, s in [(first, 1), (second, 0.2)]]
+    cells = plot_matrix(both, ax=bare_axes()).ax_.images[0].get_array()
+    assert_allclose(cells.filled(-1), [[-1, 0.6, -1], [-1, -1, 0.25], [0.25, -1, -1]])
+    with pytest.raises(ValueError, match="Explanation 1 has the nodes"):
+        plot_matrix(model.explain([nx.path_graph("ab"), nx.path_graph("ba")]))
+
+
 def test_ids_are_shown_as_they_are(model):
     names = ["$\\broken$", ("a", 1), "a very long name of a node"]
     explanation, axes = model.explain([nx.path_graph(names)])[0], bare_axes(2)
