@@ -118,7 +118,9 @@ def _edge_scores(ids: GraphIds, found: Attribution) -> np.ndarray:
     if found.edge_shares.any():
         # The shares are in the adjacency's order: by target, then by source.
         order = np.argsort(target.astype(np.int64) * len(roots) + source, kind="stable")
-        scores += np.bincount(owner[order], found.edge_shares, len(scores))
+        # A node's score sums over its edges, and in a dense graph would drown each one's own share.
+        spread = min(1, 2 * len(roots) / len(source))
+        scores += np.bincount(owner[order], found.edge_shares, len(scores)) / spread
         scores /= max(scores.max(), 1)
     return scores
 
