@@ -52,6 +52,22 @@ class GraphEstimator(RunPlanner):
     def _default_encoder(self) -> GraphEncoder:
         return GraphEncoder()
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. `encoder__<name>` also works on the default encoder.
+
+        Parameters
+        ----------
+        **params
+
+        Returns
+        -------
+        self
+        """
+        nested = any(name.startswith("encoder__") for name in params)
+        if nested and params.get("encoder", self.encoder) is None:
+            params["encoder"] = self._default_encoder()
+        return super().set_params(**params)
+
     def _read(self, X: Any, y: Any = None) -> Any:
         """X as something with a length, which `_samples` takes. Nothing is converted yet."""
         covariates = self.encoder_._plan["covariates"] if hasattr(self, "encoder_") else ()

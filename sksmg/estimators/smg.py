@@ -99,7 +99,7 @@ class SMGClassifier(GraphClassifier, SoftMaskEstimator):
         With several targets it applies to each one.""",
         attributes="""
     classes_ : ndarray
-        The labels. With several targets, a list with the two labels of each.""",
+        The labels. With several targets, a row with the two labels of each.""",
         example="""
     >>> from sksmg import SMGClassifier
     >>> from sksmg.datasets import make_motif_graphs
@@ -201,7 +201,7 @@ class SMGRegressor(RegressorMixin, SoftMaskEstimator):
                 errors = run.validation_outputs(member) - run.valid.y
                 sums += [(run.valid.weight * errors**2).sum(0), run.valid.weight.sum(0)]
         # A target with no held-out value keeps the whole variance of the scaled y.
-        variance = np.divide(*sums, out=np.ones_like(sums[0]), where=sums[1] > 0)
+        variance = np.divide(sums[0], sums[1], out=np.ones_like(sums[0]), where=sums[1] > 0)
         self._held_out_variance = variance * self._target.scale**2 if sums[1].any() else None
 
     def predict(self, X: Any, return_std: bool = False) -> Any:

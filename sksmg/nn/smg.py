@@ -123,7 +123,7 @@ class SoftMaskGNN(Network):
         self._n_colours = n_colours
         weight = self.embedding.weight
         # Few of the sparse columns are set on any one node, so they do not count as fan-in.
-        weight *= 2 * math.sqrt(len(weight) / max(dense_channels, 16))
+        weight.mul_(2 * math.sqrt(len(weight) / max(dense_channels, 16)))
         # A colour starts out as an unknown one does: it adds nothing.
         weight[len(weight) - n_colours :] = 0
 

@@ -216,3 +216,9 @@ def test_torchs_default_type_does_not_matter(cls):
         assert not np.isnan(respond(fitted(cls))).any()
     finally:
         torch.set_default_dtype(torch.float32)
+
+
+def test_the_default_encoder_can_be_searched_without_being_given():
+    model = SMGClassifier().set_params(encoder__structural=())
+    assert model.encoder.structural == ()
+    assert SMGClassifier().encoder is None
