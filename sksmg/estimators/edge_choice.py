@@ -110,8 +110,9 @@ def edge_table(chooser: EdgeChooser) -> dict[str, np.ndarray]:
         view = chooser.source
         names = _as_array(view._node_ids[row] if isinstance(view, NodeView) else ids.node_ids)
         position = np.full(len(choice.keep), row)
-        parts.append((position, names[ids.source], names[ids.target], choice.score, choice.keep))
-    columns = ("graph", "source", "target", "score", "kept")
+        ends = names[ids.source], names[ids.target]
+        parts.append((position, ids.edge_owner, *ends, choice.score, choice.keep))
+    columns = ("graph", "edge", "source", "target", "score", "kept")
     return dict(zip(columns, map(_joined, zip(*parts, strict=True)), strict=True))
 
 

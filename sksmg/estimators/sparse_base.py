@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 from sksmg.estimators.base import AUTO, COUNT, Task
 from sksmg.estimators.edge_choice import EdgeChooser, edge_table
 from sksmg.estimators.predicting import GraphPredictor
-from sksmg.graphs.columns import apply_code
 from sksmg.graphs.encoded import EncodedGraphs
 from sksmg.graphs.encoder import GraphEncoder
 from sksmg.graphs.inputs import GraphInput
@@ -104,8 +103,9 @@ class NeuralSparseEstimator(GraphPredictor):
         Returns
         -------
         table : dict of arrays, for `pandas.DataFrame`
-            A row per directed edge, in the input's order: "graph" (its position in X), "source"
-            and "target" (node ids), "score" and "kept". A self-loop scores infinity.
+            A row per directed edge, in the input's order: "graph" (its position in X), "edge"
+            (its position among that graph's edges, which an undirected edge's two rows share),
+            "source" and "target" (node ids), "score" and "kept". A self-loop scores infinity.
         """
         chooser = self._chooser(X, sample, random_state)
         return edge_table(chooser)
@@ -215,10 +215,8 @@ class NeuralSparseEstimator(GraphPredictor):
             return settings
         if self._on_nodes:
             return settings | {"dense_channels": shape.dense_channels, "task": self._target.kind}
-        codes = self.encoder_._plan["nodes"].values()
-        blocks = [b for code in codes for b, _ in apply_code(np.zeros((0, code["width"])), code)]
-        given = sum(block.shape[1] for block in blocks if isinstance(block, np.ndarray))
-        return settings | {"given_channels": given}
+        computed = self.encoder_._plan["computed"][: shape.dense_channels]
+        return settings | {"given_channels": int((~computed).sum())}
 
     def _build_network(self, settings: dict[str, Any]) -> NeuralSparse:
         if settings.pop("architecture") == "paper":

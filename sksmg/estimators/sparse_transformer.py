@@ -21,7 +21,10 @@ FEW_VALUES = 20
 
 
 class NeuralSparseTransformer(
-    GraphOutputMixin, TransformerMixin, NeuralSparseEstimator, auto_wrap_output_keys=None
+    GraphOutputMixin,
+    TransformerMixin,
+    NeuralSparseEstimator,
+    auto_wrap_output_keys=None,  # type: ignore[call-arg]
 ):
     """Keep the k incoming edges of each node that matter most to a supervised task.
 

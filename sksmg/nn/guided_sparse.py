@@ -34,7 +34,8 @@ class _Guided(NeuralSparse):
 
     def _penalty(self) -> Tensor:
         # Unlike decoupled decay, this silences the weights of words that are rarely seen.
-        return L2 / 2 * sum(torch.dot(p.view(-1), p.view(-1)) for p in self.parameters())
+        squares = [torch.dot(p.view(-1), p.view(-1)) for p in self.parameters()]
+        return L2 / 2 * torch.stack(squares).sum()
 
 
 def _straight_through(z: Tensor) -> Tensor:
@@ -52,8 +53,8 @@ class NodeSparse(_Guided):
     def __init__(self, *, dense_channels: int, task: str, **settings: Any) -> None:
         super().__init__(dense_channels, **settings)
         self.dropout = settings["dropout"]
-        widths = (settings[name] for name in ("in_channels", "hidden_channels", "out_channels"))
-        self.guide = Guide(*widths, task=task, dropout=self.dropout)
+        widths = settings["in_channels"], settings["hidden_channels"], settings["out_channels"]
+        self.guide = Guide(*widths, task, self.dropout)
         self.self_training = SelfTraining()
         self.per_weight = nn.Parameter(torch.zeros(()))
         self.per_attribute = nn.Parameter(torch.zeros(settings["edge_dim"]))

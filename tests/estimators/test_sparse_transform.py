@@ -139,6 +139,7 @@ def test_each_form_comes_back_as_itself_with_the_same_edges():
     np.testing.assert_array_equal(nx.to_numpy_array(directed), dense)
     table = pd.DataFrame(fitted().edge_scores([G])).query("kept")
     assert set(zip(table.source, table.target, strict=True)) == set(directed.edges)
+    assert all({*list(G.edges)[row.edge]} == {row.source, row.target} for row in table.itertuples())
 
 
 def test_a_store_is_sparsified_like_its_graphs(tmp_path):
