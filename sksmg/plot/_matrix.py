@@ -52,7 +52,8 @@ def plot_matrix(
     >>> plot_matrix(model.explain(X)[0]).ax_.images[0].get_array().shape
     (5, 5)
     """
-    group = explanation if isinstance(explanation, list | tuple) and explanation else [explanation]
+    several = isinstance(explanation, Sequence) and len(explanation) > 0
+    group: Any = explanation if several else [explanation]
     for item in group:
         need_explanation(item)
     node_ids = list(group[0].node_ids)
