@@ -9,6 +9,7 @@ copyright = "the sksmg developers"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "numpydoc"]
 exclude_patterns = ["_build"]
 default_role = "literal"
+highlight_language = "none"  # the docstrings' literal blocks are equations
 myst_heading_anchors = 3
 smartquotes = False  # it would curl the quotes of default="auto"
 
