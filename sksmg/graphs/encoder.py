@@ -59,8 +59,8 @@ class GraphEncoder(GraphOutputMixin, SavedState, BaseEstimator):
         - "wl": the node's Weisfeiler-Lehman colours after 1 to 3 rounds.
 
         "auto" takes rings and walks where they are quick to count, and colours where most of
-        them recur across graphs. "minimal" is one-hot degree, and only if nodes have no features.
-        `()` adds nothing.
+        them recur across graphs. It adds nothing to complete graphs with `node_identity`.
+        "minimal" is one-hot degree, and only if nodes have no features. `()` adds nothing.
     node_identity : bool, default=False
         One-hot encode each node's position, for graphs whose nodes are the same named things.
     scale : bool, default=True

@@ -165,7 +165,9 @@ class Encoding:
         if options.structural == "minimal":
             return chosen if self.nodes else [*chosen, "degree_code"]
         asked = options.structural
-        if asked == "auto":
+        if asked == "auto" and options.node_identity and structure.is_complete(self.topology):
+            asked = ()  # in full matrices over named things, these features are only noise
+        elif asked == "auto":
             asked = structure.suitable(self.topology)
         else:
             self._warn_if_slow([name for name in ("rings", "walks") if name in asked])

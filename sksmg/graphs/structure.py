@@ -31,6 +31,12 @@ def is_quick(topology: Topology, name: str) -> bool:
     return affordable(topology, work(topology), limit).sum() >= 0.95 * topology.n_nodes
 
 
+def is_complete(topology: Topology) -> bool:
+    """Whether nearly every pair of nodes in a graph is joined."""
+    sizes = np.diff(topology.node_ptr)
+    return bool(topology.pairs.nnz >= 0.95 * (sizes * (sizes - 1)).sum())
+
+
 def positions(topology: Topology) -> Index:
     """(nodes, 1): each node's position in its graph. The one feature that order changes."""
     return (np.arange(topology.n_nodes) - topology.node_ptr[topology.graph_of_node])[:, None]

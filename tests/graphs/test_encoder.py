@@ -155,6 +155,15 @@ def test_colours_are_added_by_default_only_where_they_recur():
     assert "wl" in GraphEncoder().fit(graphs * 3).structural_
 
 
+def test_full_matrices_over_named_nodes_get_no_structural_features():
+    full, encoder = (
+        np.random.default_rng(0).normal(size=(3, 6, 6)),
+        GraphEncoder(node_identity=True),
+    )
+    assert encoder.fit(full).structural_ == ()
+    assert "degree" in encoder.fit(full * (full > 0)).structural_
+
+
 def test_what_each_structural_setting_adds():
     def width(graph, **params):
         return GraphEncoder(**params).fit_transform([graph])[0].num_features
