@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils.validation import _check_sample_weight
 from torch import Tensor
 
+from sksmg.graphs.forms.values import is_missing
 from sksmg.training.run import Row
-from sksmg.training.targets import is_missing
 
 
 def check_length(name: str, values: Any, n: int, of: str = "X") -> None:

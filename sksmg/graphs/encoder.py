@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
@@ -18,11 +17,9 @@ from sksmg.graphs.columns import Kind, as_text
 from sksmg.graphs.encoded import EncodedGraphs
 from sksmg.graphs.encoding import STRUCTURAL, Encoding, Options, Plan
 from sksmg.graphs.inputs import as_input
-from sksmg.graphs.packed import Index, PackedGraphs, Selection
+from sksmg.graphs.packed import Index, Names, PackedGraphs, Selection, as_names
 from sksmg.graphs.saved import SavedState
 from sksmg.graphs.view import NodeView, as_view
-
-Names = Sequence[str] | str
 
 
 class GraphOutputMixin:
@@ -31,6 +28,11 @@ class GraphOutputMixin:
     def set_output(self, *, transform: str | None = None) -> Self:
         """Accept a Pipeline's output setting. Graphs are not a table, so it has no effect."""
         return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the input's columns, which pass through, or else "graph"."""
+        check_is_fitted(self)
+        return np.array(["graph"] if input_features is None else input_features, dtype=object)
 
 
 class GraphEncoder(GraphOutputMixin, SavedState, BaseEstimator):
@@ -138,11 +140,6 @@ class GraphEncoder(GraphOutputMixin, SavedState, BaseEstimator):
         X = _read(X)
         return _unpack(X, self._fit(X))
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the input's columns, which pass through, or else "graph"."""
-        check_is_fitted(self)
-        return np.array(["graph"] if input_features is None else input_features, dtype=object)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array = False
@@ -151,8 +148,7 @@ class GraphEncoder(GraphOutputMixin, SavedState, BaseEstimator):
 
     def _selection(self) -> Selection:
         self._validate_params()
-        chosen = self.node_attrs, self.edge_attrs
-        return Selection(*(None if names is None else _names(names) for names in chosen))
+        return Selection.of(self.node_attrs, self.edge_attrs)
 
     def _fitted_selection(self) -> Selection:
         return Selection(*self._plan["selection"])
@@ -176,8 +172,8 @@ class GraphEncoder(GraphOutputMixin, SavedState, BaseEstimator):
         return Encoding(graphs, rows, self._plan).store()
 
     def _options(self, graphs: PackedGraphs) -> Options:
-        kinds: dict[str, Kind] = dict.fromkeys(_names(self.categorical), "categories")
-        for name in _names(self.numeric):
+        kinds: dict[str, Kind] = dict.fromkeys(as_names(self.categorical), "categories")
+        for name in as_names(self.numeric):
             if kinds.setdefault(name, "numbers") != "numbers":
                 raise ValueError(f"{name!r} is in both `categorical` and `numeric`. Choose one.")
         present = [*graphs.nodes, *graphs.edges, *graphs.covariates]
@@ -186,16 +182,12 @@ class GraphEncoder(GraphOutputMixin, SavedState, BaseEstimator):
                 f"`categorical` or `numeric` names {absent}, but the attributes read are "
                 f"{present}. Choose others with `node_attrs` and `edge_attrs`."
             )
-        structural: str | tuple[str, ...] = _names(self.structural)
+        structural: str | tuple[str, ...] = as_names(self.structural)
         if self.structural in ("auto", "minimal"):
             structural = structural[0]
         elif unknown := [name for name in structural if name not in STRUCTURAL]:
             raise ValueError(f"Unknown structural features {unknown}. Choose from {STRUCTURAL}.")
         return Options(kinds, structural, self.node_identity, self.scale)
-
-
-def _names(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def _read(X: Any, covariates: Any = ()) -> Any:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from sksmg.graphs import colours, structure
 from sksmg.graphs.batch import Features, GraphBatch
-from sksmg.graphs.columns import HEAVY_TAIL, Kind, apply_code, learn_code
+from sksmg.graphs.columns import HEAVY_TAIL, Kind, apply_code, densify, learn_code
 from sksmg.graphs.csr import Csr
 from sksmg.graphs.encoded import EncodedGraphs
 from sksmg.graphs.packed import Index, PackedGraphs, Values
@@ -231,7 +231,7 @@ def _computed_columns(blocks: Blocks, n_given: int) -> np.ndarray:
 
 
 def _joined(blocks: Blocks) -> np.ndarray | None:
-    dense = [b if isinstance(b, np.ndarray) else b.toarray() for b, _ in blocks if b.shape[1]]
+    dense = [densify(block) for block, _ in blocks if block.shape[1]]
     return np.hstack(dense) if dense else None
 
 

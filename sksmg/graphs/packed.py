@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -12,6 +13,7 @@ from scipy import sparse
 Index: TypeAlias = NDArray[np.integer[Any]]
 # Always (rows, width). Floats are numbers, integers are codes and strings are categories.
 Values: TypeAlias = np.ndarray | sparse.csr_array
+Names: TypeAlias = Sequence[str] | str
 
 
 def pointers(counts: Any) -> NDArray[np.int64]:
@@ -36,6 +38,10 @@ def gather_segments(ptr: Index, rows: Index) -> tuple[Index, Index]:
     return positions, new_ptr
 
 
+def as_names(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
 @dataclass(frozen=True, slots=True)
 class Selection:
     """Which attributes to read from each graph. None means the standard ones.
@@ -46,6 +52,11 @@ class Selection:
 
     node_attrs: tuple[str, ...] | None = None
     edge_attrs: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, node_attrs: Names | None, edge_attrs: Names | None) -> Selection:
+        """From the user's arguments, where one name may stand for a list of it."""
+        return cls(*(None if n is None else as_names(n) for n in (node_attrs, edge_attrs)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,19 +94,3 @@ class PackedGraphs:
         dtype = np.int32 if self.num_nodes < 2**31 else np.int64
         shift = np.repeat(self.node_ptr[:-1].astype(dtype), np.diff(self.edge_ptr))
         return self.source + shift, self.target + shift
-
-    def take(self, rows: Index) -> PackedGraphs:
-        """A copy of the graphs at `rows`, in that order."""
-        nodes, node_ptr = gather_segments(self.node_ptr, rows)
-        edges, edge_ptr = gather_segments(self.edge_ptr, rows)
-        return PackedGraphs(
-            node_ptr,
-            edge_ptr,
-            self.source[edges],
-            self.target[edges],
-            None if self.weight is None else self.weight[edges],
-            {name: values[nodes] for name, values in self.nodes.items()},
-            {name: values[edges] for name, values in self.edges.items()},
-            {name: values[rows] for name, values in self.covariates.items()},
-            self.encoded,
-        )

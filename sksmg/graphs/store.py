@@ -82,7 +82,7 @@ class GraphStore:
         store : GraphStore
         """
         path = Path(path).expanduser().resolve()
-        write_store(path, graphs, Selection(_names(node_attrs), _names(edge_attrs)))
+        write_store(path, graphs, Selection.of(node_attrs, edge_attrs))
         return cls.open(path, verify=False)
 
     @classmethod
@@ -142,12 +142,6 @@ class GraphStore:
 
     def _as_input(self) -> GraphInput:
         return _StoreInput(self)
-
-
-def _names(names: Sequence[str] | None) -> tuple[str, ...] | None:
-    if names is None:
-        return None
-    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def _reopen(path: str, digest: bytes, rows: Index | None) -> GraphStore:

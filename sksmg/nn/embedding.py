@@ -60,12 +60,9 @@ def linear(h: Tensor | Deferred, weight: Tensor, bias: Tensor | None = None) -> 
 def linear_of_pair(a: Tensor, b: Tensor, layer: nn.Linear) -> Tensor:
     """`layer([a ‖ b])`, without the copy that joining them would take."""
     for_a, for_b = layer.weight.chunk(2, dim=1)
-    return add_linear(functional.linear(a, for_a, layer.bias), b, for_b)
-
-
-def add_linear(total: Tensor, h: Tensor, weight: Tensor) -> Tensor:
-    """Add `h @ weight.T` to `total`, in place. Autocast leaves in-place products to us."""
-    return total.addmm_(h.to(total.dtype), weight.t().to(total.dtype))
+    total = functional.linear(a, for_a, layer.bias)
+    # Autocast leaves in-place products to us.
+    return total.addmm_(b.to(total.dtype), for_b.t().to(total.dtype))
 
 
 class Embedding(nn.Module):

@@ -233,7 +233,7 @@ class SoftMaskGNN(Network):
                 m = masks[k] if masks[k].dim() == 2 else masks[k].unsqueeze(1)
             elif self.soft_masks:
                 soft_mask: Any = self.soft_masks[k]
-                m = soft_mask._logits(masked(h, m), first.adjacency, first.own).sigmoid()
+                m = soft_mask._masks(masked(h, m), first.adjacency, first.own)
             if first.own is not None:
                 h = Lifted(h, first.own) if self._foldable else lift(h, first.own)
             h = conv._update(h, m, second.adjacency, edge_attr, second.own)

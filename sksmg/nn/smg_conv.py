@@ -24,7 +24,7 @@ class MaskedConv(nn.Module):
     def forward(
         self,
         x: Tensor,
-        edge_index: Tensor | Csr,
+        edge_index: Tensor,
         mask: Tensor | None = None,
         edge_weight: Tensor | None = None,
         edge_attr: Tensor | None = None,

@@ -39,13 +39,11 @@ class SoftMask(nn.Module):
         self.hidden = Linear(2 * hidden_channels, hidden_channels)
         self.out = Linear(hidden_channels, out_channels)
 
-    def forward(
-        self, x: Tensor, edge_index: Tensor | Csr, edge_weight: Tensor | None = None
-    ) -> Tensor:
+    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         """Masks between 0 and 1, of shape (nodes, out_channels)."""
-        return self._logits(x, as_adjacency(edge_index, len(x), edge_weight)[0]).sigmoid()
+        return self._masks(x, as_adjacency(edge_index, len(x), edge_weight)[0])
 
-    def _logits(self, z: Tensor | Embedded, adjacency: Csr, own: Csr | None = None) -> Tensor:
+    def _masks(self, z: Tensor | Embedded, adjacency: Csr, own: Csr | None = None) -> Tensor:
         itself = lift(linear(z, self.L1.weight, self.L1.bias).relu_(), own)
         around = neighbour_sum(adjacency, linear(z, self.L2.weight, self.L2.bias))
-        return self.out(linear_of_pair(itself, around.relu_(), self.hidden).relu_())
+        return self.out(linear_of_pair(itself, around.relu_(), self.hidden).relu_()).sigmoid()

@@ -13,14 +13,12 @@ ENTRIES_AT_ONCE = 1 << 16
 
 
 def as_adjacency(
-    edge_index: Tensor | Csr,
+    edge_index: Tensor,
     num_nodes: int,
     edge_weight: Tensor | None = None,
     edge_attr: Tensor | None = None,
 ) -> tuple[Csr, Tensor | None]:
     """Sort PyG's `edge_index` by target, without self-loops, and `edge_attr` with it."""
-    if isinstance(edge_index, Csr):
-        return edge_index, edge_attr
     if edge_index.numel() and not 0 <= edge_index.min() <= edge_index.max() < num_nodes:
         raise ValueError(f"edge_index must name nodes from 0 to {num_nodes - 1}.")
     kept = (edge_index[0] != edge_index[1]).nonzero().squeeze(1)
@@ -30,10 +28,8 @@ def as_adjacency(
     return adjacency, None if edge_attr is None else edge_attr[kept[order]]
 
 
-def as_pooling(batch: Tensor | Csr | None, x: Tensor, num_graphs: int | None = None) -> Csr:
+def as_pooling(batch: Tensor | None, x: Tensor, num_graphs: int | None = None) -> Csr:
     """The matrix that sums each graph's nodes, from PyG's `batch` vector."""
-    if isinstance(batch, Csr):
-        return batch
     nodes = torch.arange(len(x), device=x.device)
     if batch is None:
         batch, num_graphs = torch.zeros_like(nodes), 1

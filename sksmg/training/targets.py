@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sksmg.graphs.columns import look_up
+from sksmg.graphs.forms.values import is_missing
 
 
 def read_target(y: Any, name: str = "y", unused: Any = ()) -> tuple[np.ndarray, np.ndarray]:
@@ -54,10 +55,6 @@ def read_target(y: Any, name: str = "y", unused: Any = ()) -> tuple[np.ndarray, 
         row = np.argwhere(np.isinf(values))[0, 0]
         raise ValueError(f"Input {name} contains infinity in row {row}. Use finite values.")
     return values, measured
-
-
-def is_missing(value: Any) -> bool:
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
 @dataclass(frozen=True, slots=True)
