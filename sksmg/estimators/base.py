@@ -6,6 +6,7 @@ from abc import abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import torch
 from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.parallel import Parallel, delayed
@@ -136,7 +137,8 @@ class GraphEstimator(RunPlanner):
             self._check_warm_start()
         trial = object.__new__(type(self))
         trial.__dict__.update(vars(self) if warm else self.get_params(deep=False))
-        trial._fit(X, y, sample_weight, groups, X_val, y_val, warm)
+        with torch.inference_mode(False):
+            trial._fit(X, y, sample_weight, groups, X_val, y_val, warm)
         stale = [name for name in vars(self) if name.endswith("_") and name not in vars(trial)]
         self.__dict__.update(vars(trial))
         for name in stale:
@@ -161,7 +163,11 @@ class GraphEstimator(RunPlanner):
         task, rows, shape = self._task(source, y, sample_weight, learn=not warm)
         given = None
         if X_val is not None:
-            given = self._task(self._read(X_val, y_val), y_val, None, validation=True)[0]
+            try:
+                given = self._task(self._read(X_val, y_val), y_val, None, validation=True)[0]
+            except (TypeError, ValueError) as error:
+                error.add_note("This is about X_val or y_val, and any index counts their rows.")
+                raise
         if not warm:
             self._settings = fitting.plain(self._network_settings(shape) | {"asked": self._asked()})
         groups = None if groups is None else np.unique(groups[rows], return_inverse=True)[1]

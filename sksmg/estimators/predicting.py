@@ -18,6 +18,15 @@ from sksmg.training.scoring import score_responses
 from sksmg.training.targets import Target, read_target
 
 
+def check_overflow(finite: Any, rows: Index) -> None:
+    """`finite` tells for each sample at `rows` whether its results are."""
+    if not np.all(finite):
+        raise ValueError(
+            f"The network overflowed on sample {rows[np.argmin(finite)]}. The likely cause is "
+            "features or edge weights far larger than those in fit."
+        )
+
+
 class GraphPredictor(GraphEstimator):
     """An estimator that can apply its networks to X, batch by batch and in bounded memory."""
 
@@ -26,7 +35,8 @@ class GraphPredictor(GraphEstimator):
         check_is_fitted(self)
         device = resolve_device(self.device, fall_back=True)
         if next(self.module_.parameters()).device != device:
-            self.module_.to(device)
+            with torch.inference_mode(False):
+                self.module_.to(device)
         if self.module_.training:
             self.module_.eval()
         if self.batch_size == "auto":
@@ -61,11 +71,7 @@ class GraphPredictor(GraphEstimator):
         with torch.no_grad(), naming_batch_size(self.batch_size):
             for batch, own in self._batches(source, rows):
                 values = torch.stack([compute(member, batch) for member in members]).cpu().numpy()
-                if not (finite := np.isfinite(values).all(axis=(0, 2))).all():
-                    raise ValueError(
-                        f"The network overflowed on sample {own[np.argmin(finite)]}. The likely "
-                        "cause is features or edge weights far larger than those in fit."
-                    )
+                check_overflow(np.isfinite(values).all(axis=(0, 2)), own)
                 results[:, own] = values
         return results
 

@@ -10,7 +10,7 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from sksmg.estimators import smg_defaults
-from sksmg.estimators.predicting import GraphPredictor
+from sksmg.estimators.predicting import GraphPredictor, check_overflow
 from sksmg.explain.attribution import attribute, learn_baseline
 from sksmg.explain.explanation import Explanation
 from sksmg.graphs.encoder import GraphEncoder
@@ -158,7 +158,9 @@ class SoftMaskEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Graph
                     net._trace(batch, m).node_embeddings
                     for net, m in zip(members, given, strict=True)
                 ]
-                embeddings += np.split(torch.cat(h, dim=1).cpu().numpy(), ptr[1:-1])
+                parts = np.split(torch.cat(h, dim=1).cpu().numpy(), ptr[1:-1])
+                check_overflow([np.isfinite(part).all() for part in parts], rows)
+                embeddings += parts
         return embeddings
 
     def _read_masks(self, masks: Sequence[Any], rows: Index, sizes: Index) -> torch.Tensor:
@@ -206,7 +208,8 @@ class SoftMaskEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Graph
         units = self._target.scale if kind == "numbers" else np.ones(len(names))
         with torch.inference_mode(False), naming_batch_size(self.batch_size):
             for batch, rows in self._batches(source, np.arange(len(source))):
-                found = attribute(self._members(), batch, baseline, chosen, kind == "classes")
+                found = list(attribute(self._members(), batch, baseline, chosen, kind == "classes"))
+                check_overflow([np.isfinite(a.node_contributions).all() for a in found], rows)
                 explanations += [
                     Explanation._of(source.graph(row), a, names[a.output], units[a.output])
                     for row, a in zip(rows, found, strict=True)

@@ -32,7 +32,8 @@ class FittedState(SavedState, SharedParameters, metaclass=ABCMeta):
 
     def _new_network(self, seed: int) -> Network:
         settings = {name: value for name, value in self._settings.items() if name != "asked"}
-        with drawing_from(torch.Generator().manual_seed(seed)):
+        # Weights made in inference mode could never be explained, or trained further.
+        with torch.inference_mode(False), drawing_from(torch.Generator().manual_seed(seed)):
             return self._build_network(settings).float()
 
     def _members(self) -> list[Any]:

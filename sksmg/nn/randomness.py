@@ -28,7 +28,7 @@ def current_generator() -> torch.Generator | None:
 
 
 def uniform_like(x: Tensor) -> Tensor:
-    return torch.rand(x.shape, generator=_generator.get(), device=x.device)
+    return torch.rand(x.shape, generator=_generator.get(), dtype=torch.float32, device=x.device)
 
 
 def dropout(x: Tensor, p: float, training: bool) -> Tensor:

@@ -173,11 +173,42 @@ def test_a_loss_that_turns_nan_names_the_cause(cls):
         fitted(cls, lr=1e30)
 
 
-def test_an_overflow_at_predict_is_an_error_and_no_nan():
+@pytest.mark.parametrize("method", ["predict", "transform", "node_embeddings", "explain"])
+def test_an_overflow_is_an_error_and_no_nan(method):
     model = SMGRegressor.from_paper(hidden_channels=8, max_epochs=1).fit(X, VALUES)
     huge = np.full((4, 4), 1e30), np.full((4, 3), 1e30)
     with pytest.raises(ValueError, match="overflowed on sample 1"):
-        model.predict([(np.eye(2), np.ones((2, 3))), huge])
+        getattr(model, method)([(np.eye(2), np.ones((2, 3))), huge])
+
+
+@each_estimator
+def test_an_error_in_the_validation_data_says_so(cls):
+    with pytest.raises(ValueError, match=r"(?s)graph 1.*square.*X_val"):
+        tiny(cls).fit(X, target(cls), X_val=[X[0], np.ones((2, 3))], y_val=target(cls)[:2])
+
+
+@each_estimator
+def test_fit_works_in_inference_mode(cls):
+    with torch.inference_mode():
+        model = fitted(cls)
+    assert_same(model, fitted(cls))
+
+
+def test_a_model_loaded_in_inference_mode_can_explain():
+    model = fitted(SMGClassifier)
+    with torch.inference_mode():
+        loaded = copy.deepcopy(model)
+    np.testing.assert_array_equal(*(m.explain(X[:1])[0].node_scores for m in (loaded, model)))
+
+
+@each_estimator
+def test_the_paper_model_fits_where_torch_defaults_to_float64(cls):
+    torch.set_default_dtype(torch.float64)
+    try:
+        model = cls.from_paper(hidden_channels=8, max_epochs=1).fit(X, target(cls))
+        assert np.isfinite(respond(model)).any()
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 @each_estimator
