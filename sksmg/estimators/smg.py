@@ -63,7 +63,7 @@ _DOC = """{summary}
         Each fit works on copies. An `LRScheduler` replaces the one-cycle schedule.
     device : str or torch.device, default="auto"
         "auto" is CUDA where there is one, and otherwise the CPU.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
     verbose : int, default=0
         Above 0, show progress bars.
 

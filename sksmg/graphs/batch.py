@@ -57,7 +57,9 @@ class GraphBatch:
         )
 
     def to(self, device: torch.device) -> GraphBatch:
-        if self.node_ptr.device.type == device.type == "cpu":
+        here = self.node_ptr.device
+        # A copy would lose the transposes that the matrices have already found.
+        if here == device or here.type == device.type == "cpu":
             return self
         return self.map(lambda tensor: send(tensor, device))
 

@@ -68,18 +68,14 @@ class Samples(ABC):
     def digest(self) -> str:
         """A hash of the contents, by which a checkpoint knows its data."""
 
-    def to(self, device: torch.device) -> Samples:
-        return self
-
+    @abstractmethod
     def in_order(
         self, positions: Index, batch_size: int | None, device: torch.device
     ) -> Iterator[tuple[Any, Index]]:
         """Batches for evaluation, each with its samples. None leaves their size open."""
-        groups = cut(positions, batch_size or self._roomy_batch(device))
-        return zip(self.batches(groups, device, None), groups, strict=True)
 
-    def _roomy_batch(self, device: torch.device) -> int:
-        return len(self)
+    def to(self, device: torch.device) -> Samples:
+        return self
 
 
 def cut(positions: Index, size: int) -> list[Index]:
@@ -97,6 +93,12 @@ class EncodedSamples(Samples):
         self, groups: list[Index], device: torch.device, rng: np.random.Generator | None
     ) -> Iterator[GraphBatch]:
         return (self.graphs.batch(group).to(device) for group in groups)
+
+    def in_order(
+        self, positions: Index, batch_size: int | None, device: torch.device
+    ) -> Iterator[tuple[Any, Index]]:
+        groups = cut(positions, batch_size or self._roomy_batch(device))
+        return zip(self.batches(groups, device, None), groups, strict=True)
 
     def digest(self) -> str:
         return digest_batch(self.graphs.whole)
