@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from sksmg.estimators.base import AUTO, COUNT, Task
 from sksmg.estimators.edge_choice import EdgeChooser, edge_table
+from sksmg.estimators.parameters import AUTO, COUNT
+from sksmg.estimators.planning import Task
 from sksmg.estimators.predicting import GraphPredictor
 from sksmg.graphs.encoded import EncodedGraphs
 from sksmg.graphs.encoder import GraphEncoder

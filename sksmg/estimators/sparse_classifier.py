@@ -65,7 +65,8 @@ class NeuralSparseClassifier(NeuralSparseEstimator, GraphClassifier):
 
     Attributes
     ----------
-    classes_ : ndarray, or a list of them for several labels
+    classes_ : ndarray
+        With several labels, a row for each.
     module_ : torch.nn.Module
         The scorer and the backbone.
     encoder_ : GraphEncoder
@@ -116,26 +117,4 @@ class NeuralSparseClassifier(NeuralSparseEstimator, GraphClassifier):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
-        self.k = k
-        self.backbone = backbone
-        self.architecture = architecture
-        self.anneal_rate = anneal_rate
-        self.hidden_channels = hidden_channels
-        self.num_layers = num_layers
-        self.dropout = dropout
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.fanout = fanout
-        self.lr = lr
-        self.early_stopping = early_stopping
-        self.n_iter_no_change = n_iter_no_change
-        self.scoring = scoring
-        self.class_weight = class_weight
-        self.encoder = encoder
-        self.callbacks = callbacks
-        self.warm_start = warm_start
-        self.checkpoint = checkpoint
-        self.on_invalid = on_invalid
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
+        self._store(locals())

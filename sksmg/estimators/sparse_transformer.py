@@ -7,7 +7,6 @@ import torch
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, TransformerTags
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.validation import check_is_fitted
 
 from sksmg.estimators.sparse_base import NeuralSparseEstimator
 from sksmg.graphs.encoder import GraphEncoder, GraphOutputMixin
@@ -140,30 +139,7 @@ class NeuralSparseTransformer(
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
-        self.k = k
-        self.symmetric = symmetric
-        self.task = task
-        self.backbone = backbone
-        self.architecture = architecture
-        self.anneal_rate = anneal_rate
-        self.hidden_channels = hidden_channels
-        self.num_layers = num_layers
-        self.dropout = dropout
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.fanout = fanout
-        self.lr = lr
-        self.early_stopping = early_stopping
-        self.n_iter_no_change = n_iter_no_change
-        self.scoring = scoring
-        self.class_weight = class_weight
-        self.encoder = encoder
-        self.callbacks = callbacks
-        self.warm_start = warm_start
-        self.checkpoint = checkpoint
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
+        self._store(locals())
 
     def fit(
         self,
@@ -228,11 +204,6 @@ class NeuralSparseTransformer(
         """`fit`, then `transform`. Each of `params` goes to the one that takes it."""
         drawing = {name: params.pop(name) for name in ("sample", "random_state") if name in params}
         return self.fit(X, y, **params).transform(X, **drawing)
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the input's columns, which pass through, or else "graph"."""
-        check_is_fitted(self)
-        return np.array(["graph"] if input_features is None else input_features, dtype=object)
 
     def _symmetric(self) -> str | None:
         return self._fitted_symmetric
