@@ -214,10 +214,15 @@ class NeuralSparseEstimator(GraphPredictor):
         }
         if self.architecture == "paper":
             return settings
+        dense, sparse = np.split(~self.encoder_._plan["computed"], [shape.dense_channels])
+        settings["given_channels"] = int(dense.sum())
         if self._on_nodes:
-            return settings | {"dense_channels": shape.dense_channels, "task": self._target.kind}
-        computed = self.encoder_._plan["computed"][: shape.dense_channels]
-        return settings | {"given_channels": int((~computed).sum())}
+            settings.update(
+                dense_channels=shape.dense_channels,
+                words=bool(sparse.any()),
+                task=self._target.kind,
+            )
+        return settings
 
     def _build_network(self, settings: dict[str, Any]) -> NeuralSparse:
         if settings.pop("architecture") == "paper":

@@ -50,8 +50,12 @@ class NodeSparse(_Guided):
     SCORE_PENALTY = 0.1
     DIRECT_PENALTY = 0.15
 
-    def __init__(self, *, dense_channels: int, task: str, **settings: Any) -> None:
+    def __init__(
+        self, *, dense_channels: int, given_channels: int, words: bool, task: str, **settings: Any
+    ) -> None:
         super().__init__(dense_channels, **settings)
+        # Only what the user gave counts as wide: one-hot degree is no bag of words.
+        self.wide_dense, self.words = given_channels >= WIDE, words
         self.dropout = settings["dropout"]
         widths = settings["in_channels"], settings["hidden_channels"], settings["out_channels"]
         self.guide = Guide(*widths, task, self.dropout)
@@ -118,7 +122,7 @@ class NodeSparse(_Guided):
         """Wide features get rows of about unit length and, in training, dropout."""
         dense, sparse = graph.x.dense, graph.x.sparse
         p = self.dropout**0.5  # 0.7 by default: wide inputs need more than hidden layers do
-        if dense.shape[1] >= WIDE:
+        if self.wide_dense:
             dense = dropout(dense * (4 / dense.shape[1] ** 0.5), p, self.training)
         if sparse is not None:
             if self.training:
@@ -128,6 +132,7 @@ class NodeSparse(_Guided):
             value = scale.index_select(0, sparse.row)
             value = value if sparse.value is None else value * sparse.value
             sparse = replace(sparse, value=dropout(value, p, self.training))
+        if self.words:
             # One entry of such a row is small, and a few dense columns would drown them all.
             dense = dense * 0.05
         return replace(graph, x=Features(dense, sparse))

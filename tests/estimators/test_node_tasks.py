@@ -160,3 +160,13 @@ def test_mistakes_are_named():
         model(fanout=1).fit(V, Y)
     with pytest.raises(ValueError, match="another order"):
         model().fit(nodes(nx.path_graph("abc")), pd.Series([0, 1, 1], index=list("cab")))
+
+
+def test_many_distinct_degrees_do_not_shrink_the_given_features():
+    # Node v hears from all lower nodes, so one-hot degree is wide enough to be sparse.
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    view, y = nodes((np.triu(np.ones((200, 200)), 1), x)), x[:, 0] > 0
+    model = NeuralSparseClassifier(k=2, max_epochs=1, random_state=0).fit(view, y)
+    graph = model._encode(view).whole
+    assert graph.x.sparse is not None
+    assert model.module_._scaled(graph).x.dense.equal(graph.x.dense)
