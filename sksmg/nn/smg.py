@@ -29,12 +29,30 @@ GRAPH_COLOUR_DROPOUT = 0.25
 
 @dataclass(frozen=True, slots=True)
 class Trace:
-    """What a forward pass computed."""
+    """What a forward pass computed. `SoftMaskGNN.trace` makes these.
 
-    output: Tensor  # (graphs, out_channels)
-    graph_vectors: Tensor  # (graphs, channels), or layers × channels with jumping knowledge
-    node_embeddings: Tensor  # h^K, (nodes, channels)
-    masks: list[Tensor]  # per layer, (nodes, 1) or (nodes, channels)
+    Attributes
+    ----------
+    output : Tensor of shape (graphs, out_channels)
+    graph_vectors : Tensor of shape (graphs, channels)
+        With jumping knowledge, every layer's channels side by side.
+    node_embeddings : Tensor of shape (nodes, channels)
+        The last layer's.
+    masks : list of Tensor
+        For each layer, of shape (nodes, 1) or (nodes, channels).
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sksmg.nn import SoftMaskGNN
+    >>> SoftMaskGNN(1, 8, 2, 1).trace(torch.ones(2, 1), torch.tensor([[0], [1]])).output.shape
+    torch.Size([1, 1])
+    """
+
+    output: Tensor
+    graph_vectors: Tensor
+    node_embeddings: Tensor
+    masks: list[Tensor]
 
 
 class SoftMaskGNN(Network):
