@@ -29,11 +29,12 @@ def random_graphs(count: int, n_edges: int) -> tuple[list[Data], np.ndarray]:
 
 def growth(size: int) -> None:
     cases = {"base": (size, 400), "10× the graphs": (10 * size, 400), "10× the edges": (size, 4000)}
-    fit_ours(*random_graphs(4, 400), 1, "cpu")
-    times = {
-        name: seconds(partial(fit_ours, *random_graphs(*case), 3, "cpu"))
-        for name, case in cases.items()
+    fits = {
+        name: partial(fit_ours, *random_graphs(*case), 3, "cpu") for name, case in cases.items()
     }
+    # The best of two rounds, since the first fit of a size also pays for new pages of memory.
+    rounds = [{name: seconds(fit) for name, fit in fits.items()} for _ in range(2)]
+    times = {name: min(times[name] for times in rounds) for name in cases}
     for name in list(cases)[1:]:
         print(f"{name}: {times[name] / times['base']:.1f}× the time", flush=True)
 
