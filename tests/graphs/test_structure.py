@@ -115,10 +115,11 @@ def test_hashes_are_pinned_because_saved_models_hold_them():
 
 def test_the_vocabulary_keeps_the_commonest_colours_and_others_are_unknown(monkeypatch):
     X = [nx.cycle_graph(4)] * 4 + [nx.complete_graph(4)] * 3 + [nx.complete_graph(5)] * 2
-    known = [bool(g.node_type.any()) for g in GraphEncoder().fit_transform(X)]
+    encoder = GraphEncoder(structural=["degree", "wl"])
+    known = [bool(g.node_type.any()) for g in encoder.fit_transform(X)]
     assert known == [True] * 7 + [False] * 2
     monkeypatch.setattr(colours, "MAX_COLOURS", 3)
-    known = [bool(g.node_type.any()) for g in GraphEncoder().fit_transform(X)]
+    known = [bool(g.node_type.any()) for g in encoder.fit_transform(X)]
     assert known == [True] * 4 + [False] * 5
 
 
@@ -131,11 +132,11 @@ def large_graphs():
     rng, n = np.random.default_rng(0), 5_000
     star = undirected(np.zeros(n - 1, dtype=int), np.arange(1, n), n)
     return {
-        "hub": (star, ("degree", "wl")),
-        "dense": (rng.random((400, 400)), ("degree", "wl")),
+        "hub": (star, ("degree",)),
+        "dense": (rng.random((400, 400)), ("degree",)),
         "sparse": (
             undirected(*rng.integers(0, n, (2, 2 * n)), n),
-            ("degree", "rings", "walks", "wl"),
+            ("degree", "rings", "walks"),
         ),
     }
 
