@@ -125,7 +125,7 @@ def chameleon(seed: int) -> Result:
 
 def tolokers(seed: int) -> Result:
     """All seeds run on the first published split, since each choice of k takes minutes."""
-    task, k, fitted = tuned("tolokers", "roc_auc", (8, 32, 128), 0)
+    task, k, fitted = tuned("tolokers", "roc_auc", (8, 32, 128, 512), 0)
     return compare(task, k, seed, fitted if seed == 0 else None)
 
 
