@@ -32,7 +32,10 @@ def graphs():
     """Written out by formula, so that no random stream or generator has to stay the same."""
     result = []
     for i in range(8):
-        graph = nx.circulant_graph(6 + i % 3, [1, 2][: 1 + i % 2])
+        n, steps = 6 + i % 3, [1, 2][: 1 + i % 2]
+        graph = nx.Graph()
+        graph.add_nodes_from(range(n))
+        graph.add_edges_from((v, (v + step) % n) for step in steps for v in range(n))
         graph.add_edge(0, len(graph))
         for v, attributes in graph.nodes(data=True):
             attributes.update(x=[np.sin(v + i), np.cos(3 * v)], label="ab"[v % 2])

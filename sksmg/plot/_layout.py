@@ -42,7 +42,8 @@ def _lay_out(n: int, source: np.ndarray, target: np.ndarray) -> np.ndarray:
     points = np.zeros(n, dtype=complex)
     if not n:
         return points
-    links = sparse.csr_array((np.ones(len(source)), (source, target)), shape=(n, n))
+    ends = source.astype(np.int32), target.astype(np.int32)  # as older SciPy's searches need
+    links = sparse.csr_array((np.ones(len(source)), ends), shape=(n, n))
     links = (links + links.T).astype(bool)
     _, labels = csgraph.connected_components(links, directed=False)
     groups = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
